@@ -1,0 +1,16 @@
+/* An errno value with a sentence for people. Callers add their context on the way up. */
+#pragma once
+
+#include "common/base.h"
+
+struct error {
+    int code; /* 0 when nothing failed */
+    char text[1020];
+};
+
+/* Each returns -1, so that a caller can `return error_set(...)`. */
+int error_set(struct error *error, int code, const char *format, ...) PRINTF_LIKE(3);
+/* Takes the code from errno, and appends ": " and its description. */
+int error_system(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+/* Puts the context and ": " in front of the text. */
+int error_wrap(struct error *error, const char *format, ...) PRINTF_LIKE(2);

@@ -1,0 +1,14 @@
+/* Turns MPI datatypes into layouts. */
+#pragma once
+
+#include "interpose/layout.h"
+
+#include <mpi.h>
+
+/* The layout of a type seen before, without decoding it, or NULL. The caller releases it. */
+struct layout *datatype_cached(MPI_Datatype type);
+
+/* Decodes a valid type, and remembers the result until the type is freed. The caller releases it;
+ * it outlives the type. NULL if the type cannot be decoded: an unknown combiner, nesting beyond
+ * LAYOUT_MAX_DEPTH, sizes that overflow, or no memory. Safe in any thread that may call MPI. */
+struct layout *datatype_layout(MPI_Datatype type);
