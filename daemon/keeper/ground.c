@@ -1,0 +1,228 @@
+#include "daemon/keeper/ground.h"
+
+#include "common/client.h"
+#include "common/folder.h"
+#include "common/sys.h"
+#include "common/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define CLAIM_SUFFIX ".claim"
+#define DRAFT_SUFFIX ".new"
+#define OPEN_DIRECTORY (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+enum { MOST_LINKS = 8 };
+
+static bool others_may_write(const struct stat *status)
+{
+    return status->st_mode & (S_IWGRP | S_IWOTH);
+}
+
+/* Makes the directories of `path`, and gives the same path without links. Each step must be root's,
+ * in a directory where nobody else can replace it; so what was checked stays true. */
+static int make_trusted(const char *path, int links, char real[PATH_MAX], struct error *error)
+{
+    char steps[PATH_MAX], next[PATH_MAX], target[PATH_MAX], *rest;
+    text_copy(steps, sizeof steps, path);
+    if (*path == '/')
+        *real = '\0';
+    for (char *step = strtok_r(steps, "/", &rest); step; step = strtok_r(NULL, "/", &rest)) {
+        struct stat status;
+        if (!text_format(next, sizeof next, "%s/%s", real, step))
+            return error_set(error, ENAMETOOLONG, "the path is too long");
+        if (lstat(next, &status) < 0 && (mkdir(next, 0755) < 0 || lstat(next, &status) < 0))
+            return error_system(error, "cannot make %s", next);
+        if (status.st_uid != 0)
+            return error_set(error, EPERM, "%s belongs to uid %u, not to root", next,
+                             status.st_uid);
+        if (S_ISLNK(status.st_mode)) {
+            ssize_t length = readlink(next, target, sizeof target - 1);
+            if (length < 0 || links == MOST_LINKS)
+                return error_set(error, ELOOP, "cannot follow the link %s", next);
+            target[length] = '\0';
+            if (make_trusted(target, links + 1, real, error) < 0)
+                return -1;
+            continue;
+        }
+        if (!S_ISDIR(status.st_mode))
+            return error_set(error, ENOTDIR, "%s is not a directory", next);
+        if (others_may_write(&status) && !(status.st_mode & S_ISVTX))
+            return error_set(error, EPERM, "others may replace what is in %s: chmod +t or go-w it",
+                             next);
+        text_copy(real, PATH_MAX, next);
+    }
+    return 0;
+}
+
+static int open_trusted(const char *path, char real[PATH_MAX], struct stat *status,
+                        struct error *error)
+{
+    if (*path != '/')
+        return error_set(error, EINVAL, "the service needs an absolute path");
+    if (make_trusted(path, 0, real, error) < 0)
+        return -1;
+    int fd = open(*real ? real : "/", OPEN_DIRECTORY);
+    if (fd >= 0 && fstat(fd, status) < 0)
+        sys_close(&fd);
+    return fd < 0 ? error_system(error, "cannot open %s", real) : fd;
+}
+
+/* In a shared directory anyone can take the name first. To refuse would let them stop the service,
+ * so what they left is renamed, unopened. */
+static void move_squatter(int directory, const char *path)
+{
+    struct stat status;
+    char aside[64];
+    if (fstatat(directory, GROUND_SHARED_NAME, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+        (status.st_uid == 0 && S_ISDIR(status.st_mode)))
+        return;
+    text_format(aside, sizeof aside, "not-" GROUND_SHARED_NAME "-%016" PRIx64, sys_random_id());
+    if (renameat(directory, GROUND_SHARED_NAME, directory, aside) == 0)
+        say(SAY_WARN, "%s/%s was not the service's (owner: uid %u); it is now named %s", path,
+            GROUND_SHARED_NAME, status.st_uid, aside);
+}
+
+static int open_spool(struct ground *ground, const char *configured, struct error *error)
+{
+    struct stat status = {0};
+    char inner[PATH_MAX];
+    if ((ground->spool = open_trusted(configured, ground->spool_path, &status, error)) < 0)
+        return -1;
+    if (others_may_write(&status)) {
+        move_squatter(ground->spool, ground->spool_path);
+        sys_close(&ground->spool);
+        if (!text_format(inner, sizeof inner, "%s/%s", ground->spool_path, GROUND_SHARED_NAME))
+            return error_set(error, ENAMETOOLONG, "the path is too long");
+        if ((ground->spool = open_trusted(inner, ground->spool_path, &status, error)) < 0)
+            return -1;
+    }
+    if (others_may_write(&status) || !(status.st_mode & S_IXOTH))
+        return error_set(error, EPERM, "users must be able to enter %s, but not to write there",
+                         ground->spool_path);
+    return 0;
+}
+
+/* Any user can open the public lock file, and so could hold it against the next start. Services
+ * therefore exclude each other by a file that only root can open. */
+static int claim_socket(struct ground *ground, int directory, const char *name, struct error *error)
+{
+    char claim[PATH_MAX];
+    text_format(claim, sizeof claim, "%s" CLAIM_SUFFIX, name);
+    ground->claim = openat(directory, claim, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (ground->claim >= 0 && flock(ground->claim, LOCK_EX | LOCK_NB) == 0)
+        return 0;
+    return errno == EWOULDBLOCK ? error_set(error, EBUSY, "a service already runs there")
+                                : error_system(error, "cannot lock %s", claim);
+}
+
+/* The public lock file is a new one at each start, locked and complete before it gets its name. */
+static int announce(struct ground *ground, int directory, const char *name, struct error *error)
+{
+    char draft[PATH_MAX], lock[PATH_MAX], text[PATH_MAX + 32];
+    text_format(draft, sizeof draft, "%s" DRAFT_SUFFIX, name);
+    text_format(lock, sizeof lock, "%s" SERVICE_LOCK_SUFFIX, name);
+    text_format(text, sizeof text, "%d\n%s\n", getpid(), ground->spool_path);
+    if (unlinkat(directory, draft, 0) < 0 && errno != ENOENT)
+        return error_system(error, "cannot remove %s", draft);
+    ground->lock = openat(directory, draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (ground->lock < 0 || flock(ground->lock, LOCK_EX | LOCK_NB) < 0 ||
+        sys_write_at(ground->lock, text, strlen(text), 0) < 0 || fchmod(ground->lock, 0644) < 0 ||
+        renameat(directory, draft, directory, lock) < 0)
+        return error_system(error, "cannot write %s", lock);
+    return 0;
+}
+
+static int take_socket(struct ground *ground, const char *socket, struct error *error)
+{
+    char parent[PATH_MAX], real[PATH_MAX];
+    struct stat status = {0}, old;
+    const char *slash = strrchr(socket, '/');
+    const char *name = slash ? slash + 1 : socket;
+    text_format(parent, sizeof parent, "%.*s", (int)(name - socket), socket);
+    int directory = open_trusted(parent, real, &status, error), result = 0;
+    if (directory < 0)
+        return -1;
+    if (others_may_write(&status))
+        result = error_set(error, EPERM, "others may write to %s, and could take the name", real);
+    else if (!*name ||
+             (fstatat(directory, name, &old, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISSOCK(old.st_mode)))
+        result = error_set(error, EEXIST, "something that is not a socket has that name");
+    else if (claim_socket(ground, directory, name, error) < 0)
+        result = -1;
+    else if ((ground->listener = socket_listen(directory, name)) < 0 ||
+             fchmodat(directory, name, 0666, 0) < 0)
+        result = error_system(error, "cannot listen");
+    else
+        result = announce(ground, directory, name, error);
+    sys_close(&directory);
+    return result;
+}
+
+int ground_open(struct ground *ground, const struct settings *settings, struct error *error)
+{
+    umask(022);
+    if (open_spool(ground, settings->spool, error) < 0)
+        return error_wrap(error, "spool %s", settings->spool);
+    if (take_socket(ground, settings->socket, error) < 0)
+        return error_wrap(error, "socket %s", settings->socket);
+    return 0;
+}
+
+static struct short_text folder_name(uid_t uid)
+{
+    struct short_text name;
+    text_format(name.text, sizeof name.text, SERVICE_FOLDER_FORMAT, uid);
+    return name;
+}
+
+int ground_make_folder(const struct ground *ground, uid_t uid, char path[PATH_MAX],
+                       struct error *error)
+{
+    struct short_text name = folder_name(uid);
+    struct stat status;
+    if (!text_format(path, PATH_MAX, "%s/%s", ground->spool_path, name.text))
+        return error_set(error, ENAMETOOLONG, "the spool's path is too long");
+    if (mkdirat(ground->spool, name.text, 0700) < 0 && errno != EEXIST)
+        return error_system(error, "cannot make %s", path);
+    int folder = openat(ground->spool, name.text, OPEN_DIRECTORY), result = 0;
+    if (folder < 0 || fstat(folder, &status) < 0)
+        result = error_system(error, "cannot open %s", path);
+    else if (status.st_uid != uid && status.st_uid != 0)
+        result = error_set(error, EPERM, "%s belongs to uid %u", path, status.st_uid);
+    else if (fchmod(folder, 0700) < 0 || fchown(folder, uid, (gid_t)-1) < 0)
+        result = error_system(error, "cannot give %s to its user", path);
+    sys_close(&folder);
+    return result;
+}
+
+bool ground_has_logs(const struct ground *ground, uid_t uid)
+{
+    int folder = openat(ground->spool, folder_name(uid).text, OPEN_DIRECTORY);
+    bool found = folder >= 0 && folder_has_logs(folder);
+    sys_close(&folder);
+    return found;
+}
+
+int ground_each_with_logs(const struct ground *ground, void (*visit)(void *context, uid_t uid),
+                          void *context, struct error *error)
+{
+    DIR *directory = opendir(ground->spool_path);
+    if (!directory)
+        return error_system(error, "cannot list %s", ground->spool_path);
+    for (struct dirent *entry; (entry = readdir(directory));) {
+        const char *digits = entry->d_name + strcspn(entry->d_name, "0123456789");
+        uid_t uid = (uid_t)strtoul(digits, NULL, 10);
+        if (strcmp(entry->d_name, folder_name(uid).text) == 0 && ground_has_logs(ground, uid))
+            visit(context, uid);
+    }
+    closedir(directory);
+    return 0;
+}
