@@ -22,8 +22,8 @@ struct ledger_wait {
     /* Set by the caller, who zeroes the rest. */
     const struct ledger_site *site;
     enum ledger_goal goal;
-    uint64_t open_id; /* 0: whichever is found first */
-    const uint64_t *calls;
+    uint64_t open_id;      /* 0: whichever is found first */
+    const uint64_t *calls; /* one for each node of the open `open_id` */
     int64_t timeout_ms;
 
     /* As of the last step. */
@@ -35,6 +35,7 @@ struct ledger_wait {
 
     struct node_watch *nodes;
     uint64_t token, rings;
+    int doubts; /* looks in a row that failed, perhaps only because of a concurrent change */
     int64_t started_ms, rang_ms;
 };
 

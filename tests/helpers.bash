@@ -22,7 +22,7 @@ common_setup() {
     MPI=${TEST_MPI:-mpich}
     REPORT=$WORK/report.jsonl
     export SPILLWAY_CONFIG=/dev/null SPILLWAY_SPOOL=$WORK/spool SPILLWAY_SOCKET=$WORK/no-service
-    export SPILLWAY_REPORT=$REPORT
+    export SPILLWAY_REPORT=$REPORT SPILLWAY_RESERVE=0
     STARTED=()
     cd "$WORK" || return
 }
@@ -76,7 +76,7 @@ kill_daemons() {
     local name lock pid
     for name in keeper.lock daemon.lock; do
         while read -r lock; do
-            pid=$(<"$lock")
+            read -r pid <"$lock" || :
             if [[ $pid ]] && ! flock -n -s "$lock" true; then kill_tree "$pid"; fi
         done < <(find "$1" -xdev -name "$name" -type f)
     done
