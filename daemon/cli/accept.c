@@ -1,0 +1,85 @@
+#include "daemon/cli/accept.h"
+
+#include "common/say.h"
+#include "common/sys.h"
+#include "daemon/cli/output.h"
+#include "daemon/cli/progress.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum { POLL_MS = 100 };
+
+static bool may_be_working(const struct ledger_page *page)
+{
+    return page->state == NODE_BLANK || page->state == NODE_OPEN || page->state == NODE_DRAINING;
+}
+
+/* Returns 0 if no node is at work, or fails with EBUSY, naming one that is. */
+static int listen_for_nodes(struct ledger *ledger, struct ledger_page *before,
+                            struct ledger_page *after, int64_t timeout_ms, struct error *error)
+{
+    uint32_t nodes = ledger->header.nodes;
+    if (ledger_read_pages(ledger, 0, nodes, before, error) < 0)
+        return -1;
+    bool unfinished = false;
+    int64_t pending = 0;
+    for (uint32_t i = 0; i < nodes; i++) {
+        unfinished |= may_be_working(&before[i]);
+        pending = add_numbers(pending, MAX(0, MIN(before[i].pending_bytes, NUMBER_MAX)));
+    }
+    if (unfinished && ledger_ring(ledger, sys_random_id(), error) < 0)
+        return -1;
+    struct progress progress;
+    progress_begin(&progress);
+    int result = 0;
+    while (unfinished && result == 0 && now_ms() - progress.started_ms < timeout_ms) {
+        progress_show(&progress, pending, "an answer from the nodes that owe data");
+        sys_sleep_ms(POLL_MS);
+        result = ledger_read_pages(ledger, 0, nodes, after, error);
+        for (uint32_t i = 0; result == 0 && i < nodes; i++)
+            if (may_be_working(&before[i]) && after[i].beat != before[i].beat)
+                result = error_set(error, EBUSY, "%s is still at work on it; run: spillway wait",
+                                   *after[i].host ? after[i].host : "a node");
+    }
+    progress_end(&progress);
+    return result;
+}
+
+static int check_abandoned(const struct target *target, int64_t timeout_ms, uint64_t *open_id,
+                           struct error *error)
+{
+    struct ledger ledger;
+    if (ledger_open(&target->site, &ledger, error) < 0)
+        return error->code == ENOENT || error->code == ENODATA || error->code == EBADMSG ? 0 : -1;
+    *open_id = ledger.header.open_id;
+    struct ledger_page *pages = grow(NULL, ledger.header.nodes, 2 * sizeof *pages);
+    int result = listen_for_nodes(&ledger, pages, pages + ledger.header.nodes, timeout_ms, error);
+    free(pages);
+    ledger_close(&ledger);
+    return result;
+}
+
+int accept_file(const struct target *target, int64_t timeout_ms)
+{
+    struct error error;
+    uint64_t open_id = 0;
+    json_t *verdict = target_verdict(target), *node;
+    int result = check_abandoned(target, timeout_ms, &open_id, &error);
+    if (result == 0)
+        result = ledger_remove(&target->site, open_id, &error);
+    if (result < 0) {
+        say(SAY_ERROR, "%s: not accepted: %s", target->path, error.text);
+        json_decref(verdict);
+        return error.code == EBUSY ? EXIT_PENDING : EXIT_FAILED;
+    }
+    printf("%s: accepted as it is, and no longer marked incomplete\n", field_text(verdict, "path"));
+    size_t i;
+    json_array_foreach(json_object_get(verdict, "nodes"), i, node) {
+        if (!field_is(node, "state", node_state_name(NODE_DONE)))
+            printf("  it lacks data of node %zu (%s), which was %s\n", i, field_text(node, "host"),
+                   field_text(node, "state"));
+    }
+    json_decref(verdict);
+    return EXIT_DONE;
+}

@@ -1,0 +1,8 @@
+/* Taking an incomplete file as it is. */
+#pragma once
+
+#include "daemon/cli/target.h"
+
+/* Removes the file's ledger, unless a node that has the file open or is draining it answers the
+ * bell within the timeout. Says what it did, and returns an exit status. */
+int accept_file(const struct target *target, int64_t timeout_ms);

@@ -1,0 +1,33 @@
+/* What main.c hands to a command. Each command returns an enum exit_status. */
+#pragma once
+
+#include "common/settings.h"
+
+struct invocation {
+    struct settings settings;
+    bool json, watch, metrics, force;
+    const char *job;  /* --job, or NULL */
+    const char *to;   /* --to, or NULL */
+    int64_t limit_ms; /* --timeout of `wait`, or -1 */
+    char **operands;  /* ends with NULL */
+};
+
+int command_run(const struct invocation *invocation);
+int command_status(const struct invocation *invocation);
+int command_wait(const struct invocation *invocation);
+int command_pause(const struct invocation *invocation);
+int command_resume(const struct invocation *invocation);
+int command_recover(const struct invocation *invocation);
+int command_discard(const struct invocation *invocation);
+int command_check(const struct invocation *invocation);
+
+/* Of two outcomes, the one that a script must hear of. */
+static inline int exit_worst(int a, int b)
+{
+    static const int weight[] = {[EXIT_DONE] = 0,
+                                 [EXIT_PENDING] = 1,
+                                 [EXIT_USAGE] = 2,
+                                 [EXIT_NO_DAEMON] = 3,
+                                 [EXIT_FAILED] = 4};
+    return weight[a] >= weight[b] ? a : b;
+}
