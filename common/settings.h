@@ -61,6 +61,13 @@ struct settings {
     enum origin origin[SETTING_COUNT];
 };
 
+/* Who may choose a value. */
+enum setting_scope {
+    SCOPE_FILE,    /* may differ from one target file to the next, so a rule may set it */
+    SCOPE_PROCESS, /* the configuration's top level or the environment */
+    SCOPE_SITE,    /* the configuration's top level alone */
+};
+
 struct setting_info {
     const char *key;
     const char *variable;
@@ -68,6 +75,8 @@ struct setting_info {
     const char *initial; /* the default, as a user would write it */
     const char *choices; /* the valid values, for messages and --help */
     const char *summary;
+    const char *e10_hint; /* the E10 ROMIO cache's name for the hint, or NULL */
+    enum setting_scope scope;
 };
 
 const struct setting_info *setting_info(enum setting setting);
@@ -77,7 +86,8 @@ int setting_by_key(const char *key, struct error *error);
 int setting_by_hint(const char *hint);
 
 void settings_defaults(struct settings *settings);
-/* Parses and stores one value. On failure nothing changes, and the message gives the choices. */
+/* Parses and stores one value. On failure nothing changes, and the message gives the choices.
+ * Under `user_spools = disable` a job's own spool is no failure: it is ignored, with a warning. */
 int settings_set(struct settings *settings, enum setting setting, const char *value,
                  enum origin origin, struct error *error);
 /* The value as text that settings_set reads back. */
