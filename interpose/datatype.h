@@ -5,7 +5,8 @@
 
 #include <mpi.h>
 
-/* The layout of a type seen before, without decoding it, or NULL. The caller releases it. */
+/* The layout of a type that datatype_layout has seen, or of a duplicate of one, without decoding
+ * it; else NULL. Takes MPI_DATATYPE_NULL. The caller releases it. */
 struct layout *datatype_cached(MPI_Datatype type);
 
 /* Decodes a valid type, and remembers the result until the type is freed. The caller releases it;

@@ -9,6 +9,7 @@
 enum { LAYOUT_MAX_DEPTH = 64 };
 
 struct layout;
+struct layout_part;
 
 struct layout *layout_retain(struct layout *layout);
 void layout_release(struct layout *layout); /* takes NULL */
@@ -20,7 +21,8 @@ int64_t layout_extent(const struct layout *layout);
 /* The lowest offset that one copy selects, and one past the highest. Both 0 if it is empty. */
 int64_t layout_low(const struct layout *layout);
 int64_t layout_high(const struct layout *layout);
-/* Whether any number of copies form one ascending, gapless range from layout_low. */
+/* Whether any number of copies form one ascending, gapless range from layout_low. An empty layout
+ * is dense, and ascends. */
 bool layout_is_dense(const struct layout *layout);
 /* Whether offsets ascend with no overlap, within a copy and from each copy to the next. */
 bool layout_ascends(const struct layout *layout);
@@ -38,6 +40,12 @@ struct layout_cursor {
     const struct layout *layout;
     int64_t origin;
     int64_t index; /* the next byte of the stream */
+
+    /* Where the last run came from, which spares most runs a search from the top. */
+    const struct layout_part *part;
+    const struct layout_part *parts_end;
+    int64_t shape_offset;
+    int64_t shape_index;
 };
 
 /* Places the cursor at byte `index` of the stream. `origin` is added to every offset. */
