@@ -96,6 +96,7 @@ struct board *board_map(int fd, struct error *error)
     }
     /* The mapping keeps a rank's lock alive, and a child must not. */
     madvise(board, sizeof(struct board), MADV_DONTFORK);
+    madvise(board, sizeof(struct board), MADV_RANDOM); /* most slots are never used */
     return board;
 }
 

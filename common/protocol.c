@@ -57,29 +57,41 @@ int message_send(int socket, const struct message *message, const struct message
     return sendmsg(socket, &packet, MSG_NOSIGNAL | MSG_DONTWAIT) < 0 ? -1 : 0;
 }
 
-int message_receive(int socket, struct message *message, struct message_fds *fds,
-                    struct error *error)
+ssize_t packet_receive(int socket, void *data, size_t room, struct message_fds *fds)
 {
-    struct iovec body = {message, sizeof *message};
+    struct iovec body = {data, room};
     union rights rights;
     struct msghdr packet = {
         .msg_iov = &body, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
     fds->count = 0;
     ssize_t size = recvmsg(socket, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC | MSG_TRUNC);
-    if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
-        error->code = EAGAIN;
-        error->text[0] = '\0';
+    /* The peer closed without reading all that we sent. What it sent can still be read. */
+    if (size < 0 && errno == ECONNRESET)
+        size = recvmsg(socket, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC | MSG_TRUNC);
+    if (size < 0)
         return -1;
-    }
-    const struct cmsghdr *header = size < 0 ? NULL : CMSG_FIRSTHDR(&packet);
+    const struct cmsghdr *header = CMSG_FIRSTHDR(&packet);
     if (header && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS) {
         fds->count = (int)((header->cmsg_len - CMSG_LEN(0)) / sizeof(int));
         memcpy(fds->fd, CMSG_DATA(header), sizeof(int) * (size_t)fds->count);
     }
+    if (packet.msg_flags & MSG_CTRUNC) {
+        errno = EMFILE;
+        return -1;
+    }
+    return size;
+}
+
+int message_receive(int socket, struct message *message, struct message_fds *fds,
+                    struct error *error)
+{
+    ssize_t size = packet_receive(socket, message, sizeof *message, fds);
+    if (size < 0 && (errno == EAGAIN || errno == EINTR))
+        return error_set(error, EAGAIN, "no message");
+    if (size < 0 && errno == EMFILE)
+        return error_set(error, EPROTO, "a message's descriptors are too many to receive");
     if (size <= 0)
         return error_set(error, ECONNRESET, "the connection was closed");
-    if (packet.msg_flags & MSG_CTRUNC)
-        return error_set(error, EPROTO, "too many open files to receive a message's descriptors");
     return message_check(message, (size_t)size, error);
 }
 

@@ -54,6 +54,7 @@ enum message_flag {
     FLAG_KEEP = 1 << 6,      /* ATTACH: discard = disable */
     FLAG_READ = 1 << 7,      /* OBSERVE: the access is a read */
     FLAG_POLL = 1 << 8,      /* OBSERVE: the ledger's bell has rung; look at it now */
+    FLAG_SYNC = 1 << 9,      /* FENCE: the program asked for it, so it does not count as one */
 };
 
 struct attach_request {
@@ -114,6 +115,8 @@ int message_send(int socket, const struct message *message, const struct message
 int message_receive(int socket, struct message *message, struct message_fds *fds,
                     struct error *error);
 void message_fds_close(struct message_fds *fds);
+/* Any packet, likewise. Returns its whole size, 0 at the end, or -1 with errno set. */
+ssize_t packet_receive(int socket, void *data, size_t room, struct message_fds *fds);
 
 /* A socket is named by a directory and a name in it, so that its path may have any length. Both
  * return a nonblocking, close-on-exec descriptor, or -1 with errno set. Neither waits. */

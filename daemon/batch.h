@@ -1,0 +1,51 @@
+/* A batch: the oldest records of a file's logs, verified, as a list of pieces to write. Used by one
+ * worker at a time. It reads the spool and nothing else. */
+#pragma once
+
+#include "common/entry.h"
+#include "common/log.h"
+#include "daemon/window.h"
+
+enum { BATCH_MAX_PIECES = 64 * 1024 };
+
+struct batch_request {
+    int logs; /* the folder of segments */
+    uint64_t entry;
+    const struct board *board;
+    uint64_t limit;      /* the highest order to take; read before the tails are */
+    int64_t enough;      /* bytes after which to stop, where stopping splits nothing */
+    bool tails_are_lost; /* they are upper bounds, so what is not a record is no sign of damage */
+    bool force;          /* read a segment whatever version it claims */
+};
+
+struct piece {
+    struct run run;
+    uint32_t source; /* index into `sources` */
+    uint32_t offset; /* of its bytes in that segment */
+};
+
+struct batch {
+    struct piece *pieces; /* oldest first */
+    size_t count;
+    int *sources;
+    size_t source_count;
+    int64_t bytes; /* of payload, whether written or lost */
+    int64_t end;   /* one past the last byte to write */
+    bool complete; /* no record up to the limit is left */
+    bool moved;    /* some position has changed */
+    char *buffer;
+
+    /* The sweep over the target. */
+    uint32_t *by_start, *active;
+    size_t started, active_count;
+    int64_t swept;
+};
+
+/* Takes records from the positions in `progress`, and moves those on. Damage is added to
+ * `progress` and skipped; only a failure to read, or an unknown version, is an error. */
+int batch_collect(struct batch *batch, const struct batch_request *request,
+                  struct progress *progress, struct error *error);
+/* Paints the next window that has any bytes. Returns 1, 0 after the last, or -1. */
+int batch_next_window(struct batch *batch, int64_t domain_size, struct window *window,
+                      struct error *error);
+void batch_free(struct batch *batch);

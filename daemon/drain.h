@@ -1,0 +1,29 @@
+/* The work of draining one batch, done on a worker. */
+#pragma once
+
+#include "daemon/batch.h"
+#include "daemon/store.h"
+#include "daemon/target.h"
+
+struct drain {
+    /* Set by the loop, which leaves all but the atomic fields alone while the worker runs. */
+    const struct store *store;
+    struct batch_request request;
+    struct progress *progress; /* where to start; on success, where it ended */
+    const char *copy_to;       /* write there instead, and record nothing */
+    int directory;             /* a rank's descriptor, or -1 */
+    int given;                 /* a rank's descriptor of the target, or -1. The worker takes it */
+    int writers;
+    struct meter *meter;
+    _Atomic bool cancelled;
+
+    struct target target; /* stays open from batch to batch */
+    bool suspect;         /* it failed, so open it anew */
+
+    _Atomic int64_t written;
+    int64_t bytes;
+    bool complete;
+    struct error error; /* its code is 0 on success */
+};
+
+void drain_run(struct drain *drain);

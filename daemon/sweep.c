@@ -1,0 +1,97 @@
+/* Sweeps a batch over the target from low offsets to high, one window at a time. A strided piece
+ * stays one piece throughout, however many extents it has. */
+#include "daemon/batch.h"
+
+#include "common/sys.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+static int compare_starts(const void *a, const void *b, void *context)
+{
+    const struct piece *pieces = context;
+    int64_t first = pieces[*(const uint32_t *)a].run.start;
+    int64_t second = pieces[*(const uint32_t *)b].run.start;
+    return (first > second) - (first < second);
+}
+
+static int compare_ages(const void *a, const void *b)
+{
+    uint32_t first = *(const uint32_t *)a, second = *(const uint32_t *)b;
+    return (first > second) - (first < second);
+}
+
+static int begin(struct batch *batch, struct error *error)
+{
+    batch->by_start = malloc(batch->count * sizeof *batch->by_start);
+    batch->active = malloc(batch->count * sizeof *batch->active);
+    if (!batch->by_start || !batch->active)
+        return error_set(error, ENOMEM, "out of memory");
+    for (uint32_t i = 0; i < batch->count; i++)
+        batch->by_start[i] = i;
+    qsort_r(batch->by_start, batch->count, sizeof *batch->by_start, compare_starts, batch->pieces);
+    return 0;
+}
+
+/* Drops the pieces that the sweep has passed. Returns the next offset with a byte, or INT64_MAX. */
+static int64_t next_offset(struct batch *batch)
+{
+    int64_t next = INT64_MAX;
+    if (batch->started < batch->count)
+        next = batch->pieces[batch->by_start[batch->started]].run.start;
+    size_t kept = 0;
+    for (size_t i = 0; i < batch->active_count; i++) {
+        const struct run *run = &batch->pieces[batch->active[i]].run;
+        if (run_end(run) <= batch->swept)
+            continue;
+        batch->active[kept++] = batch->active[i];
+        next = MIN(next, run_offset_of(run, run_bytes_below(run, batch->swept)));
+    }
+    batch->active_count = kept;
+    return next;
+}
+
+static int paint(struct batch *batch, const struct piece *piece, struct window *window,
+                 struct error *error)
+{
+    const struct run *run = &piece->run;
+    int64_t from = run_bytes_below(run, window->bounds.start);
+    int64_t to = run_bytes_below(run, window->bounds.end);
+    if (from == to)
+        return 0;
+    bool whole = run->count == 1;
+    char *bytes = whole ? window_claim(window, run->start + from, to - from) : batch->buffer;
+    ssize_t got = sys_read_at(batch->sources[piece->source], bytes, (size_t)(to - from),
+                              piece->offset + from);
+    if (got >= 0 && got != to - from)
+        errno = EIO;
+    if (got != to - from)
+        return error_system(error, "cannot read a log");
+    while (!whole && from < to) {
+        struct run slice = run_slice(run, from, to);
+        window_paint(window, &slice, bytes);
+        bytes += run_bytes(&slice);
+        from += run_bytes(&slice);
+    }
+    return 0;
+}
+
+int batch_next_window(struct batch *batch, int64_t domain_size, struct window *window,
+                      struct error *error)
+{
+    if (batch->count > 0 && !batch->by_start && begin(batch, error) < 0)
+        return -1;
+    int64_t offset = next_offset(batch);
+    if (offset == INT64_MAX)
+        return 0;
+    window_reset(window, window_bounds(offset, domain_size));
+    batch->swept = window->bounds.end;
+    while (batch->started < batch->count &&
+           batch->pieces[batch->by_start[batch->started]].run.start < batch->swept)
+        batch->active[batch->active_count++] = batch->by_start[batch->started++];
+    qsort(batch->active, batch->active_count, sizeof *batch->active, compare_ages);
+    for (size_t i = 0; i < batch->active_count; i++)
+        if (paint(batch, &batch->pieces[batch->active[i]], window, error) < 0)
+            return -1;
+    return 1;
+}
