@@ -21,7 +21,7 @@ struct pass {
     size_t bytes_read;
     int brackets, includes; /* how deep in each */
     bool may_include;
-    bool wants_value;
+    int key_line; /* of the '=' whose value comes next, or 0 */
     struct error *error;
 };
 
@@ -90,11 +90,17 @@ static int copy_string(struct pass *pass, struct cursor *in)
     return 0;
 }
 
+/* The comma of "1,5G" stays in the value, so that the message shows all of it. */
+static bool ends_bare_value(const char *at)
+{
+    return *at == ',' ? at[1] < '0' || at[1] > '9' : !*at || strchr("\n;\"})", *at);
+}
+
 /* A bare value may hold spaces, as "64 MiB" does, unless another setting follows on its line. */
 static size_t bare_length(const char *value)
 {
     size_t length = 0, first_word = 0;
-    for (size_t i = 0; value[i] && !strchr("\n;,\"})]", value[i]);) {
+    for (size_t i = 0; !ends_bare_value(value + i);) {
         size_t space = spelling_space(value + i);
         bool inside_path = value[0] == '/' && i == length;
         if (starts_comment(value + i) && !inside_path)
@@ -109,9 +115,16 @@ static size_t bare_length(const char *value)
     return length;
 }
 
-static void quote_bare_value(struct pass *pass, struct cursor *in)
+static int quote_bare_value(struct pass *pass, struct cursor *in, int key_line)
 {
     size_t length = bare_length(in->at), digits = strspn(in->at, "0123456789");
+    const char *after = in->at + length + strspn(in->at + length, " \t");
+    if (*in->at == '\'' || starts_with(in->at, "\u201c") || starts_with(in->at, "\u2018"))
+        return fault(pass, in, "use straight double quotes: \"VALUE\"");
+    if (*after == '=') { /* this is the next key */
+        in->line = key_line;
+        return fault(pass, in, "this key has no value");
+    }
     /* libconfig's own mark of a 64-bit number. */
     bool marked = digits > 0 && digits + strspn(in->at + digits, "L") == length;
     fputc('"', pass->out);
@@ -122,6 +135,7 @@ static void quote_bare_value(struct pass *pass, struct cursor *in)
     }
     fputc('"', pass->out);
     in->at += length;
+    return 0;
 }
 
 static int include(struct pass *pass, struct cursor *in)
@@ -159,22 +173,20 @@ static int include(struct pass *pass, struct cursor *in)
 static int next_token(struct pass *pass, struct cursor *in)
 {
     char c = *in->at;
-    bool is_value = pass->wants_value;
     if (starts_comment(in->at))
         return drop_comment(pass, in);
     if (spelling_space(in->at)) {
         drop_until(pass, in, in->at + spelling_space(in->at));
         return 0;
     }
-    pass->wants_value = c == '=' || c == ':';
+    int key_line = pass->key_line;
+    pass->key_line = c == '=' || c == ':' ? in->line : 0;
     if (c == '"')
         return copy_string(pass, in);
     if (c == '@')
         return include(pass, in);
-    if (is_value && !strchr("{([", c)) {
-        quote_bare_value(pass, in);
-        return 0;
-    }
+    if (key_line && !strchr("{([", c))
+        return quote_bare_value(pass, in, key_line);
     if (strchr("{([", c) && ++pass->brackets > SITE_MAX_DEPTH)
         return fault(pass, in, "brackets are nested too deeply");
     if (strchr("})]", c) && --pass->brackets < 0)
