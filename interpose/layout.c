@@ -121,7 +121,7 @@ int64_t layout_bytes_below(const struct layout *layout, int64_t offset)
 {
     const struct layout_part *part = &layout->stream;
     int64_t into, below = 0;
-    if (offset <= layout->low)
+    if (offset <= layout->low || !layout->size)
         return 0;
     if (__builtin_sub_overflow(offset, layout->low, &into))
         into = INT64_MAX;
