@@ -1,0 +1,86 @@
+#!/usr/bin/env bats
+# Scripted jobs on GlusterFS, each node with its own mount and spool.
+
+load ../helpers
+load ../clients/clients
+load bed
+
+setup() {
+    common_setup
+    need_mpi
+}
+
+@test "rank 0 alone asks the size, reads and overwrites another mount's pending bytes" {
+    bed_up 2 --mode strict
+    SPILLWAY_FLUSH=onclose steps "create out" "interleave 1 0 1M 1" "interleave 2 4M 4K 512" \
+        "@0 size 12M" "@0 get 1 3M 1M" "@0 put 3 2M 1M" "@0 get 2 4M 8M" \
+        "@0 mark done" "await done" close
+    assert_holds "$BED/brick/out" 1:2M 3:1M 1:1M 2:8M
+    assert_reported staged_bytes '12 * MIB'
+    assert_no_ledger "$BED/brick"
+}
+
+@test "interleaved blocks and a cut array reach GlusterFS in writes of 1 MiB or more" {
+    bed_up 2
+    start_nodes
+    PLACEMENT=turn steps "create blocks" "interleave 1 0 4K 1024" close \
+        "create cube" "cube 2 128" close
+    assert_holds "$BED/brick/blocks" 1:16M
+    assert_holds "$BED/brick/cube" 2:16M
+    (($(total_of_nodes target_bytes) == 32 * MIB && $(total_of_nodes target_writes) <= 32))
+}
+
+# Each write lands on bytes that the other node has pending.
+OVERWRITES=("create out" "interleave 1 0 1M 1" "interleave 2 0 1M 1 2" "interleave 3 1M 4K 128"
+    "@0 put 4 3M 4K" sync barrier sync "interleave 5 0 4K 1" close)
+OVERWRITTEN=(5:16K 2:1008K 3:2M 4:4K 2:1020K)
+
+@test "fences keep the order of writes on mounts that buffer them" {
+    bed_up 2
+    start_paused_nodes
+    steps "${OVERWRITES[@]}"
+    assert_holds "$BED/brick/out" "${OVERWRITTEN[@]}"
+    (($(reported fences) > 0))
+}
+
+@test "fences, early closes and waits finish on mounts with stale caches" {
+    bed_up 3 --mode stale
+    export NODES=2 SPILLWAY_TIMEOUT=10s
+    start_paused_nodes
+    SPILLWAY_CLOSE=finalize steps "${OVERWRITES[@]}"
+    assert_holds "$BED/brick/out" "${OVERWRITTEN[@]}"
+    (($(reported fences) > 0))
+
+    SPILLWAY_CLOSE=detach steps "create later" "interleave 1 0 1M 1" "@0 get 1 3M 1M" barrier \
+        "interleave 2 4M 1M 1" close
+    run -3 spillway status "$BED/mnt2/later"
+    spillway wait "$BED/mnt2/later"
+    assert_holds "$BED/brick/later" 1:4M 2:4M
+    assert_no_ledger "$BED/brick"
+}
+
+@test "ranks that each open the file alone, through four mounts, write interleaved pieces" {
+    bed_up 4 --mode strict
+    local job=() i
+    for i in {1..5}; do job+=("create out$i self" "segments-alone $i 1000 1000 50" close); done
+    RANKS=8 steps "${job[@]}"
+    for i in {1..5}; do assert_holds "$BED/brick/out$i" "$i:400000"; done
+    assert_staged
+    assert_no_ledger "$BED/brick"
+}
+
+@test "a node whose mount stalls is silent, and a lone read that needs it names it" {
+    bed_up 2 --mode strict
+    start_paused_nodes
+    SPILLWAY_TIMEOUT=2s start_job "create out" "interleave 1 0 1M 1" "hold written" \
+        "@0 ! get 1 3M 1M" "hold tried" "@0 get 1 3M 1M" close
+    reach written
+    bed_stall 1
+    release written
+    reach tried
+    grep -F "(node 1) has been silent" job.out
+    bed_resume 1
+    release tried
+    finish_job
+    assert_holds "$BED/brick/out" 1:4M
+}
