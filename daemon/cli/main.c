@@ -153,7 +153,9 @@ static int take_option(struct invocation *invocation, int option, const char *va
         invocation->job = value;
     if (option == OPTION_TO)
         invocation->to = value;
-    if (value && option == OPTION_LIMIT)
+    if (!value)
+        return 0;
+    if (option == OPTION_LIMIT)
         return read_limit(value, &invocation->limit_ms, error);
     return option >= OPTION_SETTING ? export_setting(option - OPTION_SETTING, value, error) : 0;
 }
@@ -201,7 +203,6 @@ static int read_options(const struct command *command, int argc, char **argv,
         if (take_option(invocation, found - GETOPT_BASE, optarg, &error) < 0)
             return refuse(command, error.text);
     }
-    invocation->operands = argv + optind;
     return GO_ON;
 }
 
@@ -227,6 +228,7 @@ static int start(const struct command *command, int argc, char **argv)
     int status = read_options(command, argc, argv, &invocation);
     if (status != GO_ON)
         return status;
+    invocation.operands = argv + optind;
     const char *misuse = find_misuse(command, &invocation, argc - optind);
     if (misuse)
         return refuse(command, misuse);
