@@ -36,6 +36,6 @@ bench-programs test-programs: $(BENCH_PROGRAMS)
 given = $(if $(filter command line,$(origin $(1))),$(2) '$(subst ','\'',$($(1)))')
 
 bench: all bench-programs
-	python3 -B tests/bench --build $(BUILD) $(call given,TARGET,--target) \
+	python3 -B tests/bench/bench.py --build $(BUILD) $(call given,TARGET,--target) \
 		$(call given,SPOOL,--spool) $(call given,LAUNCHER,--launcher) $(call given,ROWS,--rows) \
 		$(call given,REPEATS,--repeats) $(BENCH_FLAGS)

@@ -1,0 +1,141 @@
+"""One run of the job: start it, check what it wrote, and prove how it was written."""
+
+from __future__ import annotations
+
+import itertools
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from rig import Failure, Place, Rig, Skip, cores
+
+Sample = dict[str, float]
+
+seeds = itertools.count(1)
+
+
+@dataclass(frozen=True)
+class Job:
+    place: Place
+    mpi: str
+    ranks: int
+    nodes: int = 1
+    arguments: Mapping[str, int | str] = field(default_factory=dict)
+    settings: Mapping[str, str] | None = None  # None runs without Spillway
+    spool: Path | None = None  # one whose daemon the caller runs; else the warm ones
+    least_staged: float = 1.0  # the share of the payload that the report must show; 0: none at all
+
+    def given(self, **arguments: int | str) -> Job:
+        return replace(self, arguments={**self.arguments, **arguments})
+
+    def staged(self, **settings: str) -> Job:
+        return replace(self, settings=settings)
+
+
+def is_built(rig: Rig, job: Job) -> bool:
+    hdf5 = job.arguments.get("pattern") == "hdf5"
+    return not hdf5 or (rig.options.build / "bench" / job.mpi / "job-hdf5").exists()
+
+
+def program(rig: Rig, job: Job) -> Path:
+    if not is_built(rig, job):
+        raise Skip(f"needs parallel HDF5 for {job.mpi}")
+    name = "job-hdf5" if job.arguments.get("pattern") == "hdf5" else "job"
+    return rig.options.build / "bench" / job.mpi / name
+
+
+def words(job: Job) -> list[str]:
+    return [f"{key}={value}" for key, value in job.arguments.items()]
+
+
+def warm_spools(rig: Rig, nodes: int) -> Path:
+    """The spool of one node, or the parent of several. Each daemon has run a job before."""
+    parent = rig.work / "spools"
+    for spool in (parent / str(node) for node in range(nodes)):
+        if spool not in rig.running:
+            rig.running[spool] = rig.stack.enter_context(rig.daemon(spool))
+            ranks = min(rig.options.ranks, len(cores()))
+            job = Job(rig.local, rig.options.mpis[0], ranks, spool=spool)
+            run(rig, job.given(size=rig.options.size).staged(flush="onclose"))
+    return parent if nodes > 1 else parent / "0"
+
+
+def report_path(job: Job, rig: Rig) -> Path:
+    return (job.place.stored if job.place.launched else rig.work) / "report.jsonl"
+
+
+def launch(rig: Rig, job: Job, command: list[object], tool: str = "") -> Sample:
+    """Runs a command that prints a line of times. `tool` is preloaded in front of Spillway."""
+    variables = {"SPILLWAY_SPOOL": str(rig.work)}  # tests/as-node wants one even if it is unused
+    preloads = [tool] if tool else []
+    inner: list[str] = []
+    if job.settings is not None:
+        preloads.append(str(rig.options.build / "lib/libspillway.so"))
+        inner += [f"SPILLWAY_REPORT={report_path(job, rig)}"]
+        inner += [f"SPILLWAY_{key.upper()}={value}" for key, value in job.settings.items()]
+        if not job.place.launched:
+            variables = rig.isolated(job.spool or warm_spools(rig, job.nodes))
+        elif rig.options.spool:
+            inner += [f"SPILLWAY_SPOOL={rig.options.spool}"]
+        report_path(job, rig).write_text("")
+    if preloads:
+        inner += [f"LD_PRELOAD={':'.join(preloads)}"]
+    start = rig.launch(job.place, job.mpi, job.ranks, job.nodes)
+    output = rig.run([*start, "env", *inner, *command], {} if job.place.launched else variables)
+    lines = [line for line in output.splitlines() if line.startswith("{")]
+    if not lines:
+        raise Failure(f"the job printed no times: {output[-400:]}")
+    sample: Sample = json.loads(lines[-1])
+    sample["blocked"] = sample["total"] + sample["finalize"]
+    sample["write_and_sync"] = sample["write"] + sample["sync"]
+    sample["transfer"] = sample["write"] + sample["sync"] + sample["close"]
+    return sample
+
+
+def prove_staging(rig: Rig, job: Job, sample: Sample) -> None:
+    if job.settings is None:
+        return
+    lines = report_path(job, rig).read_text().splitlines()
+    staged = sum(json.loads(line).get("staged_bytes", 0) for line in lines)
+    sample["staged_bytes"] = staged
+    if staged < job.least_staged * sample["bytes"] or (staged and not job.least_staged):
+        raise Failure(f"{staged} of {sample['bytes']:.0f} bytes were staged: {lines[:1]}")
+
+
+def write(rig: Rig, job: Job) -> Sample:
+    sample = launch(rig, job, [program(rig, job), "write", "data", *words(job)])
+    prove_staging(rig, job, sample)
+    return sample
+
+
+def check(rig: Rig, job: Job) -> None:
+    path = job.place.stored / "data"
+    rig.run([program(rig, job), "check", path, f"ranks={job.ranks}", *words(job)])
+
+
+def run(rig: Rig, job: Job) -> Sample:
+    """Writes new files with bytes that no other run writes, checks them, and removes them."""
+    job = job.given(seed=next(seeds))
+    try:
+        sample = write(rig, job)
+        check(rig, job)
+        return sample
+    finally:
+        rig.clear(job.place)
+
+
+def interleave(
+    rig: Rig,
+    variants: Mapping[str, Job | Callable[[], Sample]],
+    once: tuple[str, ...] = (),
+) -> dict[str, list[Sample]]:
+    """Runs the variants in turn, each repeat starting with a different one."""
+    samples: dict[str, list[Sample]] = {name: [] for name in variants}
+    for repeat in range(rig.options.repeats):
+        names = [name for name in variants if repeat == 0 or name not in once]
+        for index in range(len(names)):
+            name = names[(repeat + index) % len(names)]
+            variant = variants[name]
+            samples[name].append(run(rig, variant) if isinstance(variant, Job) else variant())
+    return samples
