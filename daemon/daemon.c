@@ -100,7 +100,8 @@ static void on_signal(uv_signal_t *signal, int number)
     struct settings settings;
     struct error error;
     if (number != SIGHUP) {
-        if (signalled)
+        /* Under a keeper one stop may come twice: from a scheduler, and passed on. */
+        if (signalled && !server.options.leaves_when_idle)
             uv_stop(signal->loop);
         signalled = true;
         stop();

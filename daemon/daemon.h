@@ -22,6 +22,7 @@ struct daemon_options {
 enum { DAEMON_CANNOT_START = EXIT_FAILED, DAEMON_ALREADY_RUNS = 5 };
 
 /* Serves until it has been idle for long enough, or its folder is removed, or it gets SIGTERM or
- * SIGINT, after which it drains for at most DAEMON_GRACE_MS. A second signal ends it at once. */
+ * SIGINT, after which it drains for at most DAEMON_GRACE_MS. A second signal ends it at once,
+ * unless it has a keeper. */
 enum { DAEMON_GRACE_MS = 20000 };
 int daemon_run(const struct daemon_options *options);

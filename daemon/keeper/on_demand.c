@@ -138,9 +138,9 @@ static void take_signals(struct keeper *keeper)
     for (int number; (number = process_next_signal(keeper->signals));) {
         if (number == SIGCHLD)
             continue;
-        keeper->stopping |= number != SIGHUP;
         if (keeper->pid > 0)
-            kill(keeper->pid, number);
+            kill(keeper->pid, keeper->stopping && number != SIGHUP ? SIGKILL : number);
+        keeper->stopping |= number != SIGHUP;
     }
 }
 
