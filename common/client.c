@@ -108,7 +108,11 @@ static int say_hello(struct client *client, struct error *error)
     struct message_fds fds;
     message_init(&request, MESSAGE_HELLO);
     request.hello.timeout_ms = client->timeout_ms;
-    if (client_call(client, &request, &reply, &fds, error) < 0)
+    /* A peer that has already hung up may have left its reason. */
+    if (message_send(client->socket, &request, NULL) < 0 && errno != EPIPE &&
+        client_send(client, &request, NULL, error) < 0)
+        return -1;
+    if (client_receive(client, &reply, &fds, error) < 0)
         return -1;
     if (reply.code || fds.count != 1) {
         message_fds_close(&fds);

@@ -93,10 +93,7 @@ static void refuse(int connection, int code, const char *why)
     message_init(&reply, MESSAGE_REPLY);
     reply.code = code;
     text_copy(reply.text, sizeof reply.text, why);
-    /* Closing a socket that has an unread packet resets it, and the client would miss the reply. */
-    char ignored;
-    if (message_send(connection, &reply, NULL) == 0 && shutdown(connection, SHUT_RD) == 0)
-        (void)recv(connection, &ignored, 1, MSG_DONTWAIT);
+    (void)message_send(connection, &reply, NULL);
 }
 
 static void hand_over(struct keeper *keeper, int connection)
