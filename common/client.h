@@ -16,9 +16,12 @@ struct place {
 int place_choose(const struct settings *settings, struct place *place, struct error *error);
 
 /* The running service holds flock(LOCK_EX) on the file "SOCKET.lock", mode 0644, which holds
- * "PID\nSPOOL\n". The file stays while the service restarts. A user's folder is "SPOOL/user-UID". */
+ * "PID\nSPOOL\n". The file stays while the service restarts. A user's folder is "SPOOL/user-UID".
+ */
 #define SERVICE_LOCK_SUFFIX ".lock"
 #define SERVICE_FOLDER_FORMAT "user-%u"
+/* SPOOL is the configured spool, or this folder in it if others may write there, as in /var/tmp. */
+#define SERVICE_SHARED_NAME "spillway-service"
 
 struct service {
     pid_t pid;

@@ -68,7 +68,12 @@ static int find_sources(struct node *node, struct error *error)
     if (!node->place.service) {
         add_source(node, node->place.path, geteuid(), true);
         /* A stopped service may have left logs, and they must not pass for an empty spool. */
-        return add_service_folders(node, settings->spool, error);
+        char inner[PATH_MAX];
+        struct stat about;
+        bool nested =
+            text_format(inner, sizeof inner, "%s/" SERVICE_SHARED_NAME, settings->spool) &&
+            lstat(inner, &about) == 0 && S_ISDIR(about.st_mode) && about.st_uid == 0;
+        return add_service_folders(node, nested ? inner : settings->spool, error);
     }
     char folder[PATH_MAX];
     if (!service_find(node->place.path, &node->service))

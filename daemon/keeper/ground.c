@@ -81,13 +81,13 @@ static void move_squatter(int directory, const char *path)
 {
     struct stat status;
     char aside[64];
-    if (fstatat(directory, GROUND_SHARED_NAME, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+    if (fstatat(directory, SERVICE_SHARED_NAME, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
         (status.st_uid == 0 && S_ISDIR(status.st_mode)))
         return;
-    text_format(aside, sizeof aside, "not-" GROUND_SHARED_NAME "-%016" PRIx64, sys_random_id());
-    if (renameat(directory, GROUND_SHARED_NAME, directory, aside) == 0)
+    text_format(aside, sizeof aside, "not-" SERVICE_SHARED_NAME "-%016" PRIx64, sys_random_id());
+    if (renameat(directory, SERVICE_SHARED_NAME, directory, aside) == 0)
         say(SAY_WARN, "%s/%s was not the service's (owner: uid %u); it is now named %s", path,
-            GROUND_SHARED_NAME, status.st_uid, aside);
+            SERVICE_SHARED_NAME, status.st_uid, aside);
 }
 
 static int open_spool(struct ground *ground, const char *configured, struct error *error)
@@ -99,7 +99,7 @@ static int open_spool(struct ground *ground, const char *configured, struct erro
     if (others_may_write(&status)) {
         move_squatter(ground->spool, ground->spool_path);
         sys_close(&ground->spool);
-        if (!text_format(inner, sizeof inner, "%s/%s", ground->spool_path, GROUND_SHARED_NAME))
+        if (!text_format(inner, sizeof inner, "%s/%s", ground->spool_path, SERVICE_SHARED_NAME))
             return error_set(error, ENAMETOOLONG, "the path is too long");
         if ((ground->spool = open_trusted(inner, ground->spool_path, &status, error)) < 0)
             return -1;

@@ -6,9 +6,6 @@
 
 #include <sys/types.h>
 
-/* The service's own folder inside a spool that others may write to, such as /var/tmp. */
-#define GROUND_SHARED_NAME "spillway-service"
-
 struct ground {
     char spool_path[PATH_MAX];
     int spool;
