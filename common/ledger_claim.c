@@ -15,8 +15,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A claim lives for milliseconds. One this old belongs to a process that died. */
-enum { CLAIM_LIFE_S = 10 };
+/* A claim lives for milliseconds, or at most BLANK_LIFE_MS. One this old belongs to a process that
+ * died. */
+enum { CLAIM_LIFE_S = 10, BLANK_LIFE_MS = 2000 };
 
 static struct ledger_site claim_of(const struct ledger_site *site, uint64_t old_id)
 {
@@ -34,12 +35,22 @@ static int fail_claimed(const struct ledger_site *claim, struct error *error)
     return error_set(error, EAGAIN, "another process is changing the ledger");
 }
 
+/* A ledger is blank from its creation until its maker's first write. One that stays so is dead. */
+static int open_settled(const struct ledger_site *site, struct ledger *ledger, struct error *error)
+{
+    for (int64_t end = now_ms() + BLANK_LIFE_MS; ledger_open(site, ledger, error) < 0;
+         sys_sleep_ms(5))
+        if (error->code != ENODATA || now_ms() > end)
+            return -1;
+    return 0;
+}
+
 /* 1 if the ledger is still the old one, which is then stamped if `supersede`; 0 if not; or -1. */
 static int is_still(const struct ledger_site *site, uint64_t old_id, bool supersede,
                     struct error *error)
 {
     struct ledger ledger;
-    if (ledger_open(site, &ledger, error) < 0) {
+    if ((old_id ? ledger_open : open_settled)(site, &ledger, error) < 0) {
         if (error->code == ENODATA || error->code == EBADMSG)
             return old_id == 0;
         return error->code == ENOENT ? 0 : -1;

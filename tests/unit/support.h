@@ -115,3 +115,15 @@ static inline int64_t random_below(uint64_t *state, int64_t limit)
     *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
     return (int64_t)((*state >> 24) % (uint64_t)limit);
 }
+
+static inline void flip_bit(void *block, size_t bit)
+{
+    ((unsigned char *)block)[bit / 8] ^= 1U << bit % 8;
+}
+
+/* For a call that returns -1 and fills the file's `error`. */
+#define assert_fails(call, expected)            \
+    do {                                        \
+        assert_int_equal(call, -1);             \
+        assert_int_equal(error.code, expected); \
+    } while (0)
