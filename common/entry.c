@@ -48,8 +48,13 @@ enum stamp_verdict progress_check(const struct progress *progress)
 {
     if (progress->slots > ENTRY_MAX_SLOTS || progress->lost_count > ENTRY_MAX_LOST)
         return STAMP_DAMAGED;
-    return stamp_check(&progress->stamp, progress_size(progress->slots), PROGRESS_MAGIC,
-                       ENTRY_VERSION);
+    enum stamp_verdict verdict = stamp_check(&progress->stamp, progress_size(progress->slots),
+                                             PROGRESS_MAGIC, ENTRY_VERSION);
+    bool sensible = progress->drained_bytes >= 0;
+    for (uint32_t i = 0; i < progress->lost_count; i++)
+        sensible &=
+            progress->lost[i].start >= 0 && progress->lost[i].start <= progress->lost[i].end;
+    return verdict == STAMP_VALID && !sensible ? STAMP_DAMAGED : verdict;
 }
 
 /* Negative if they overlap. Offsets are not negative, so this cannot overflow. */

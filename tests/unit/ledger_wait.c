@@ -1,0 +1,155 @@
+/* The test plays the nodes. Time passes by moving the wait's start back, not by sleeping. */
+#include "common/ledger_wait.h"
+#include "tests/unit/support.h"
+
+#include <errno.h>
+
+enum { OPEN_ID = 7, TIMEOUT_MS = 600000 };
+
+static const struct ledger_site site = {AT_FDCWD, ".f" LEDGER_SUFFIX};
+static struct error error;
+static struct ledger ledger;
+static struct ledger_wait waiter;
+
+static void begin(uint32_t nodes, enum ledger_goal goal)
+{
+    struct ledger_header header = {.open_id = OPEN_ID, .nodes = nodes};
+    require(ledger_create(&site, &header, NULL, 0600, &error) == 0);
+    require(ledger_open(&site, &ledger, &error) == 0);
+    ledger_wait_end(&waiter);
+    waiter = (struct ledger_wait){.site = &site, .goal = goal, .timeout_ms = TIMEOUT_MS};
+}
+
+static void report(uint32_t node, struct ledger_page page)
+{
+    text_format(page.host, sizeof page.host, "host%u", node);
+    assert_int_equal(ledger_write_page(&ledger, node, &page, &error), 0);
+}
+
+static enum ledger_outcome step(void)
+{
+    return ledger_wait_step(&waiter, &error);
+}
+
+static uint64_t bell(void)
+{
+    uint64_t value = 0;
+    assert_int_equal(ledger_read_bell(&ledger, &value, &error), 0);
+    return value;
+}
+
+static void a_file_is_complete_only_when_every_node_says_so(void **state)
+{
+    (void)state;
+    begin(3, GOAL_COMPLETE);
+    report(0, (struct ledger_page){.state = NODE_OPEN, .pending_bytes = 5});
+    report(1, (struct ledger_page){.state = NODE_DRAINING, .pending_bytes = 30});
+    assert_int_equal(step(), LEDGER_WAITING);
+    assert_true(waiter.rang && bell() != 0 && waiter.pending_bytes == 35);
+    assert_string_equal(waiter.slowest, "host1");
+    report(0, (struct ledger_page){.state = NODE_DONE});
+    report(1, (struct ledger_page){.state = NODE_DONE});
+    assert_int_equal(step(), LEDGER_WAITING);
+    report(2, (struct ledger_page){.state = NODE_DONE});
+    assert_int_equal(step(), LEDGER_ALL_DONE);
+    assert_int_equal(ledger_remove(&site, OPEN_ID, &error), 0);
+    assert_int_equal(step(), LEDGER_GONE);
+}
+
+static void a_later_opens_ledger_is_not_the_one_waited_for(void **state)
+{
+    (void)state;
+    begin(1, GOAL_COMPLETE);
+    assert_int_equal(step(), LEDGER_WAITING);
+    struct ledger_header later = {.open_id = OPEN_ID + 1, .nodes = 1};
+    assert_int_equal(ledger_replace(&site, OPEN_ID, &later, NULL, 0600, &error), 0);
+    assert_int_equal(step(), LEDGER_GONE);
+}
+
+static void a_fence_waits_only_for_the_calls_that_it_needs(void **state)
+{
+    (void)state;
+    static const uint64_t calls[] = {0, 4, 0};
+    begin(3, GOAL_CALLS);
+    waiter.open_id = OPEN_ID;
+    waiter.calls = calls;
+    report(1, (struct ledger_page){.state = NODE_OPEN, .drained_call = 3});
+    assert_int_equal(step(), LEDGER_WAITING);
+    report(1, (struct ledger_page){.state = NODE_OPEN, .drained_call = 4, .pending_bytes = 9});
+    assert_int_equal(step(), LEDGER_REACHED);
+    report(1, (struct ledger_page){.state = NODE_LOST, .drained_call = 4});
+    assert_int_equal(step(), LEDGER_BROKEN);
+}
+
+static void a_node_settles_by_answering_our_ring_or_by_two_more_rounds(void **state)
+{
+    (void)state;
+    begin(2, GOAL_SETTLED);
+    report(0, (struct ledger_page){.state = NODE_OPEN, .rounds = 5, .answered = 1});
+    report(1, (struct ledger_page){.state = NODE_OPEN, .rounds = 5, .answered = 1});
+    assert_int_equal(step(), LEDGER_WAITING);
+    report(0, (struct ledger_page){.state = NODE_OPEN, .rounds = 6, .answered = bell()});
+    report(1, (struct ledger_page){.state = NODE_OPEN, .rounds = 6, .answered = 2});
+    assert_int_equal(step(), LEDGER_WAITING);
+    report(1, (struct ledger_page){.state = NODE_OPEN, .rounds = 7, .answered = 3});
+    assert_int_equal(step(), LEDGER_REACHED);
+}
+
+static void silence_times_out_but_slowness_does_not(void **state)
+{
+    (void)state;
+    begin(2, GOAL_COMPLETE);
+    report(0, (struct ledger_page){.state = NODE_DRAINING});
+    assert_int_equal(step(), LEDGER_WAITING);
+    waiter.timeout_ms =
+        now_ms() / 2; /* the clock starts at boot, and so does a blank node's silence */
+    waiter.started_ms = 0;
+    assert_int_equal(step(), LEDGER_BROKEN);
+    assert_int_equal(error.code, ETIMEDOUT);
+    assert_contains(error.text, "(node 1) has been silent");
+    assert_null(strstr(error.text, "host0"));
+
+    report(1, (struct ledger_page){.state = NODE_DONE});
+    assert_int_equal(step(), LEDGER_WAITING);
+    waiter.timeout_ms = 1;
+    for (int64_t end = now_ms() + 10000; step() == LEDGER_WAITING && now_ms() < end;)
+        usleep(1000);
+    assert_contains(error.text, "host0 (node 0) has been silent");
+}
+
+static void faults_name_their_nodes_within_bounds(void **state)
+{
+    (void)state;
+    begin(70, GOAL_COMPLETE);
+    report(3, (struct ledger_page){.state = NODE_FAILED, .code = EDQUOT, .text = "over quota"});
+    for (uint32_t node = 64; node < 70; node++)
+        report(node, (struct ledger_page){.state = NODE_HELD});
+    assert_int_equal(step(), LEDGER_BROKEN);
+    assert_int_equal(error.code, EDQUOT);
+    assert_contains(error.text, "host3 (node 3) failed: over quota; host64 (node 64) holds");
+    assert_contains(error.text, "and more nodes");
+}
+
+static void a_blank_header_gets_a_moment_before_it_counts_as_damage(void **state)
+{
+    (void)state;
+    begin(1, GOAL_COMPLETE);
+    put_file(site.name, "");
+    assert_int_equal(step(), LEDGER_WAITING);
+    waiter.started_ms -= TIMEOUT_MS;
+    assert_int_equal(step(), LEDGER_BROKEN);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        scratch_test(a_file_is_complete_only_when_every_node_says_so),
+        scratch_test(a_later_opens_ledger_is_not_the_one_waited_for),
+        scratch_test(a_fence_waits_only_for_the_calls_that_it_needs),
+        scratch_test(a_node_settles_by_answering_our_ring_or_by_two_more_rounds),
+        scratch_test(silence_times_out_but_slowness_does_not),
+        scratch_test(faults_name_their_nodes_within_bounds),
+        scratch_test(a_blank_header_gets_a_moment_before_it_counts_as_damage),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
