@@ -6,6 +6,7 @@
 #include "daemon/cli/progress.h"
 #include "daemon/cli/snapshot.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -59,6 +60,19 @@ static void on_progress(void *context, int64_t pending_bytes)
     progress_show(&mender->progress, pending_bytes, mender->current);
 }
 
+static bool has_finished(const struct mender *mender, const json_t *file)
+{
+    json_t *snapshot = snapshot_take(&mender->node), *now;
+    bool finished = !json_array_size(json_object_get(snapshot, "silent"));
+    size_t i;
+    json_array_foreach(json_object_get(snapshot, "files"), i, now) {
+        if (field_is(now, "id", field_text(file, "id")))
+            finished = !file_is_stuck(now) && !file_is_pending(now);
+    }
+    json_decref(snapshot);
+    return finished;
+}
+
 static int mend_file(struct mender *mender, const json_t *file)
 {
     const struct source *source = mender->node.sources;
@@ -76,6 +90,11 @@ static int mend_file(struct mender *mender, const json_t *file)
             error.text);
         return EXIT_NO_DAEMON;
     }
+    /* A drain that ended by itself since the snapshot has left nothing to recover. */
+    if (reply.code == ENOENT && field_is(file, "state", "draining") &&
+        mender->request.message.type == MESSAGE_RECOVER && !mender->invocation->to &&
+        has_finished(mender, file))
+        message_init(&reply, MESSAGE_REPLY);
     const char *text = *reply.text ? reply.text : reply.code ? strerror(reply.code) : "done";
     bool named = !strncmp(escaped(text).text, path, strlen(path));
     if (reply.code)

@@ -207,8 +207,8 @@ void file_explain(const json_t *file, char *text, size_t size)
     struct short_text safe = text_size(field_number(file, "pending_bytes"));
     if (json_array_size(lost))
         text_format(text, size,
-                    "%s: failed: %s. `spillway status --json` lists the bytes lost. To keep the "
-                    "file as it is, run: spillway recover --force %s",
+                    "%s: failed: %s. `spillway status --json` lists the bytes lost. To give up the "
+                    "damaged logs, run: spillway discard %s",
                     path, cause, quoted(path).text);
     else if (field_is(file, "state", "held"))
         text_format(text, size,

@@ -77,7 +77,9 @@ def interference(rig: Rig) -> Measured:
         with confined([pid, *rig.bed_pids()], cores()[1:]):
             samples = interleave(rig, {"draining": during_drain, "idle": compute})
     ours, idle = (seconds(samples[name], "sweep") for name in samples)
-    return [Row("A compute loop during a drain", ours, idle, "idle", "excess", at_most=0.05)], samples
+    return [
+        Row("A compute loop during a drain", ours, idle, "idle", "excess", at_most=0.05)
+    ], samples
 
 
 def wake_ups(rig: Rig) -> Measured:
@@ -91,7 +93,9 @@ def wake_ups(rig: Rig) -> Measured:
         before = switches(pid)
         time.sleep(scaled(rig, 5000) / 1000)
         count = switches(pid) - before
-    return [Row("Wake-ups of an idle daemon", Figure([count], ""), None, "", "alone", at_most=0)], {}
+    return [
+        Row("Wake-ups of an idle daemon", Figure([count], ""), None, "", "alone", at_most=0)
+    ], {}
 
 
 def neighbours(rig: Rig) -> Cases:

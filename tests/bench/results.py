@@ -113,7 +113,9 @@ def phase_lines(outcome: Outcome) -> list[list[str]]:
 def as_text(outcome: Outcome) -> str:
     lines = [f"{outcome.group}: {outcome.case}"]
     if outcome.skipped or outcome.failed:
-        lines.append(f"  FAILED: {outcome.failed}" if outcome.failed else f"  skipped: {outcome.skipped}")
+        lines.append(
+            f"  FAILED: {outcome.failed}" if outcome.failed else f"  skipped: {outcome.skipped}"
+        )
     phases = phase_lines(outcome)
     for name, *cells in [["", *PHASES], *phases] if phases else []:
         lines.append(f"  {name:<28}" + "".join(f"{cell:>11}" for cell in cells))
@@ -137,7 +139,14 @@ def as_markdown(setup: Mapping[str, str], outcomes: Sequence[Outcome]) -> str:
             baseline = f"{row.baseline_name}: {row.baseline}" if row.baseline else ""
             verdict = "**missed**" if row.verdict == "missed" else row.verdict
             measures.setdefault(row.measure, []).append(
-                [outcome.case, str(row.ours), baseline, row.describe(row.result), row.target, verdict]
+                [
+                    outcome.case,
+                    str(row.ours),
+                    baseline,
+                    row.describe(row.result),
+                    row.target,
+                    verdict,
+                ]
             )
     for measure, rows in measures.items():
         lines += [f"### {measure}", ""]

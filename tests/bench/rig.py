@@ -163,7 +163,12 @@ class Rig:
         """The words that start a command on each rank, in the place's directory."""
         if place.launched and self.options.launcher:
             launcher = self.options.launcher.replace("{nodes}", str(nodes))
-            return [*shlex.split(launcher.replace("{ranks}", str(ranks))), "env", "-C", place.stored]
+            return [
+                *shlex.split(launcher.replace("{ranks}", str(ranks))),
+                "env",
+                "-C",
+                place.stored,
+            ]
         if ranks > len(cores()) or nodes > ranks:
             raise Skip(f"needs {max(ranks, nodes)} ranks, and a core for each")
         launcher = self.variables[f"MPIEXEC_{mpi}"]

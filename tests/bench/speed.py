@@ -37,13 +37,26 @@ def spool(rig: Rig) -> Cases:
         plain = seconds(samples["pwrite"], "write")
         title = f"{IN_WRITES}, against pwrite to the spool's file system"
         return [
-            Row(f"{title} (page cache)", seconds(samples["Spillway"], "write"), plain, "pwrite",
-                at_most=limit, charted=mpi == rig.options.mpis[0]),
-            Row(f"{title} (page cache, cold daemon)",
-                seconds(samples["Spillway, cold daemon"], "write"), plain, "pwrite"),
-            Row(f"{title} (both fsynced)",
+            Row(
+                f"{title} (page cache)",
+                seconds(samples["Spillway"], "write"),
+                plain,
+                "pwrite",
+                at_most=limit,
+                charted=mpi == rig.options.mpis[0],
+            ),
+            Row(
+                f"{title} (page cache, cold daemon)",
+                seconds(samples["Spillway, cold daemon"], "write"),
+                plain,
+                "pwrite",
+            ),
+            Row(
+                f"{title} (both fsynced)",
                 seconds(samples["Spillway, log fsynced"], "write_and_sync"),
-                seconds(samples["pwrite"], "write_and_sync"), "pwrite"),
+                seconds(samples["pwrite"], "write_and_sync"),
+                "pwrite",
+            ),
         ], samples
 
     for mpi in rig.options.mpis:
@@ -72,17 +85,29 @@ def patterns(rig: Rig) -> Cases:
         elif rig.options.size >= FULL_SIZE:
             whole = replace(whole, at_most=1.05)
         rows = [
-            Row(f"{IN_WRITES}, drain running (page cache)", seconds(ours, "write"),
-                seconds(native, "write"), comparison="speed-up", at_least=least, charted=first),
+            Row(
+                f"{IN_WRITES}, drain running (page cache)",
+                seconds(ours, "write"),
+                seconds(native, "write"),
+                comparison="speed-up",
+                at_least=least,
+                charted=first,
+            ),
             whole,
         ]
         if first:
             rows += [
-                Row(f"{IN_WRITES} and sync, with the log fsynced (`sync = local`)",
+                Row(
+                    f"{IN_WRITES} and sync, with the log fsynced (`sync = local`)",
                     seconds(samples["Spillway, log fsynced"], "write_and_sync"),
-                    seconds(native, "write_and_sync"), comparison="speed-up"),
-                Row(f"{WHOLE}, against native that does not sync", whole.ours,
-                    seconds(samples["native, no sync"], "total")),
+                    seconds(native, "write_and_sync"),
+                    comparison="speed-up",
+                ),
+                Row(
+                    f"{WHOLE}, against native that does not sync",
+                    whole.ours,
+                    seconds(samples["native, no sync"], "total"),
+                ),
             ]
         return rows, samples
 
@@ -110,8 +135,14 @@ def drain(rig: Rig) -> Cases:
             usable = {name: each for name, each in variants.items() if trial.is_built(rig, each)}
             done |= interleave(rig, {"stream": stream(rig, nodes), **usable})
         ours, plain = done[pattern.name], done["stream"]
-        row = Row("Drain rate", rate(ours, "close"), rate(plain, "transfer"), "stream", "share",
-                  at_least=0.9)
+        row = Row(
+            "Drain rate",
+            rate(ours, "close"),
+            rate(plain, "transfer"),
+            "stream",
+            "share",
+            at_least=0.9,
+        )
         return [row], {"Spillway": ours, "stream": plain}
 
     for nodes in rig.options.nodes:
@@ -145,10 +176,15 @@ def unstaged(rig: Rig) -> Cases:
         reader = replace(job.given(pattern="read", sync=0), least_staged=0)
         try:
             trial.write(rig, job)
-            return compare(interleave(rig, {
-                "Spillway": partial(trial.write, rig, reader.staged()),
-                "native": partial(trial.write, rig, reader),
-            }))
+            return compare(
+                interleave(
+                    rig,
+                    {
+                        "Spillway": partial(trial.write, rig, reader.staged()),
+                        "native": partial(trial.write, rig, reader),
+                    },
+                )
+            )
         finally:
             rig.clear(job.place)
 
@@ -166,13 +202,17 @@ def awkward(rig: Rig) -> Cases:
         job = replace(shared_job(rig, nodes).given(**arguments), least_staged=1e-9)
         samples = interleave(rig, {"Spillway": job.staged(), "native": job})
         ours, native = (seconds(samples[name], "total") for name in samples)
-        return [Row("Open to close, where staging gains little", ours, native, at_most=1.2)], samples
+        return [
+            Row("Open to close, where staging gains little", ours, native, at_most=1.2)
+        ], samples
 
     count = scaled(rig, 200)
     size = count * rig.options.ranks
     for nodes in rig.options.nodes:
         name = partial(label, nodes=nodes, mpi=rig.options.mpis[0])
         yield name(f"{count} small HDF5 datasets"), partial(
-            measure, nodes, {"pattern": "hdf5", "pieces": count, "size": size * 4 * KIB})
+            measure, nodes, {"pattern": "hdf5", "pieces": count, "size": size * 4 * KIB}
+        )
         yield name(f"{count} writes, each read back"), partial(
-            measure, nodes, {"pattern": "write-read", "block": 64 * KIB, "size": size * 64 * KIB})
+            measure, nodes, {"pattern": "write-read", "block": 64 * KIB, "size": size * 64 * KIB}
+        )
