@@ -4,27 +4,27 @@
 
 .PHONY: bench bench-programs
 
-BENCH_PROGRAMS := $(BUILD)/bench/compute
+BENCH_PROGRAMS := $(BUILD)/tests/bench/compute
 
-$(BUILD)/bench/compute: $(call objects,tests/bench/compute.c)
+$(BUILD)/tests/bench/compute: $(call objects,tests/bench/compute.c)
 	@mkdir -p $(@D)
 	$(LINK) $^ -o $@
 
 define bench_programs
-BENCH_PROGRAMS += $(BUILD)/bench/$(1)/job $(BUILD)/bench/$(1)/stopwatch.so
-BENCH_PROGRAMS += $(if $(shell $(PKG_CONFIG) --exists hdf5-$(1) 2>/dev/null && echo y),$(BUILD)/bench/$(1)/job-hdf5)
+BENCH_PROGRAMS += $(BUILD)/tests/bench/$(1)/job $(BUILD)/tests/bench/$(1)/stopwatch.so
+BENCH_PROGRAMS += $(if $(shell $(PKG_CONFIG) --exists hdf5-$(1) 2>/dev/null && echo y),$(BUILD)/tests/bench/$(1)/job-hdf5)
 
-$(BUILD)/bench/$(1)/job: $(patsubst %,$(BUILD)/obj/$(1)/tests/bench/%.o,main raw per_process)
+$(BUILD)/tests/bench/$(1)/job: $(patsubst %,$(BUILD)/obj/$(1)/tests/bench/%.o,main raw per_process)
 	@mkdir -p $$(@D)
 	$$(MPICC_$(1)) $$(CFLAGS) $$(SANITIZERS) $$^ -o $$@
 
 $(BUILD)/obj/$(1)/tests/bench/hdf5_file.o: MPI_INCLUDES_$(1) += \
 	$$(patsubst -I%,-isystem %,$$(shell $(PKG_CONFIG) --cflags-only-I hdf5-$(1)))
-$(BUILD)/bench/$(1)/job-hdf5: $(patsubst %,$(BUILD)/obj/$(1)/tests/bench/%.o,main hdf5_file)
+$(BUILD)/tests/bench/$(1)/job-hdf5: $(patsubst %,$(BUILD)/obj/$(1)/tests/bench/%.o,main hdf5_file)
 	@mkdir -p $$(@D)
 	$$(MPICC_$(1)) $$(CFLAGS) $$(SANITIZERS) $$^ $$(shell $(PKG_CONFIG) --libs hdf5-$(1)) -o $$@
 
-$(BUILD)/bench/$(1)/stopwatch.so: $(BUILD)/obj/$(1)/tests/bench/stopwatch.o
+$(BUILD)/tests/bench/$(1)/stopwatch.so: $(BUILD)/obj/$(1)/tests/bench/stopwatch.o
 	@mkdir -p $$(@D)
 	$$(LINK) -shared $$^ -o $$@
 endef
@@ -35,7 +35,10 @@ bench-programs test-programs: $(BENCH_PROGRAMS)
 # Only the command line counts: names such as TARGET are common in the environment.
 given = $(if $(filter command line,$(origin $(1))),$(2) '$(subst ','\'',$($(1)))')
 
-bench: all bench-programs
+# With no directory named, root gets the test bed, which needs GlusterFS.
+bench:
+	@scripts/install-deps build bench $(if $(call given,TARGET,x),,$$([ "$$(id -u)" != 0 ] || echo bed))
+	@$(MAKE) -s $(SUBMAKE_FLAGS) all bench-programs
 	python3 -B tests/bench/bench.py --build $(BUILD) $(call given,TARGET,--target) \
 		$(call given,SPOOL,--spool) $(call given,LAUNCHER,--launcher) $(call given,ROWS,--rows) \
 		$(call given,REPEATS,--repeats) $(BENCH_FLAGS)

@@ -5,7 +5,7 @@
 export ODD_NAME=$'a "b"\\c\n\e[31m\xff é'
 export ODD_SHOWN='a "b"\c\x0a\x1b[31m\xff é'
 
-job() { echo "$BUILD/bench/$MPI/job"; }
+job() { echo "$BUILD/tests/bench/$MPI/job"; }
 
 # write_job FILE [KEY=VALUE...]: two ranks stage 2 MiB, unless the arguments say otherwise.
 write_job() { staged 2 "$(job)" write "$1" size=2097152 "${@:2}" >/dev/null; }

@@ -55,7 +55,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--build", type=directory, default="build", help="the build directory")
-    add("--output", type=Path, help="where the results go (BUILD/bench/results)")
+    add("--output", type=Path, help="where the results go (BUILD/bench)")
     add("--target", type=directory, help="a directory on the parallel file system (the test bed)")
     add("--spool", type=directory, help="a directory on the local disk (/var/tmp)")
     add("--launcher", help="such as 'srun -N {nodes} -n {ranks}'; needs --target")
@@ -70,7 +70,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def read_options(parser: argparse.ArgumentParser, given: argparse.Namespace) -> Options:
-    built = [path.parent.name for path in sorted(given.build.glob("bench/*/job"))]
+    built = [path.parent.name for path in sorted(given.build.glob("tests/bench/*/job"))]
     mpis = given.mpi.split(",") if given.mpi else built[:1] if given.launcher else built
     if not mpis or set(mpis) - set(built):
         parser.error(f"the job is built for: {', '.join(built) or 'no MPI; run make bench'}")
@@ -82,7 +82,7 @@ def read_options(parser: argparse.ArgumentParser, given: argparse.Namespace) -> 
         parser.error(f"more ranks than the {len(cores())} cores would measure the scheduler")
     return Options(
         build=given.build,
-        output=given.output or given.build / "bench/results",
+        output=given.output or given.build / "bench",
         target=given.target,
         spool=given.spool,
         launcher=given.launcher,

@@ -54,7 +54,7 @@ def interference(rig: Rig) -> Measured:
     duration = 0.6 * size / (BED_RATE * 1e6)
 
     def compute() -> Sample:
-        command = ["taskset", "-c", cores()[0], rig.options.build / "bench/compute", duration]
+        command = ["taskset", "-c", cores()[0], rig.options.build / "tests/bench/compute", duration]
         return {"sweep": json.loads(rig.run(command))["sweep"]}
 
     def during_drain() -> Sample:

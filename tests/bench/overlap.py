@@ -60,7 +60,7 @@ def lammps(rig: Rig) -> Measured:
     digests = set()
 
     def run(job: Job) -> Sample:
-        stopwatch = rig.options.build / "bench" / mpi / "stopwatch.so"
+        stopwatch = rig.options.build / "tests/bench" / mpi / "stopwatch.so"
         command: list[object] = [program, "-in", script, "-log", "none", "-screen", "none"]
         try:
             sample = trial.launch(rig, job, command, str(stopwatch))

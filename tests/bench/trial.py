@@ -35,14 +35,14 @@ class Job:
 
 def is_built(rig: Rig, job: Job) -> bool:
     hdf5 = job.arguments.get("pattern") == "hdf5"
-    return not hdf5 or (rig.options.build / "bench" / job.mpi / "job-hdf5").exists()
+    return not hdf5 or (rig.options.build / "tests/bench" / job.mpi / "job-hdf5").exists()
 
 
 def program(rig: Rig, job: Job) -> Path:
     if not is_built(rig, job):
         raise Skip(f"needs parallel HDF5 for {job.mpi}")
     name = "job-hdf5" if job.arguments.get("pattern") == "hdf5" else "job"
-    return rig.options.build / "bench" / job.mpi / name
+    return rig.options.build / "tests/bench" / job.mpi / name
 
 
 def words(job: Job) -> list[str]:
