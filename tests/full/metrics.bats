@@ -16,9 +16,9 @@ setup_file() {
 }
 
 @test "the metrics pass promtool with no daemon" {
-    spillway status --metrics >metrics
-    grep -x 'spillway_up 0' metrics
-    promtool check metrics <metrics
+    spillway status --metrics >text
+    grep -x 'spillway_up 0' text
+    promtool check metrics <text
 }
 
 @test "the metrics pass promtool with odd names, held logs and pending data" {
