@@ -5,6 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#undef error_set
+#undef error_system
+#undef error_wrap
+
 static void append(struct error *error, const char *cause)
 {
     size_t used = strlen(error->text);

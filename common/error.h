@@ -14,3 +14,15 @@ int error_set(struct error *error, int code, const char *format, ...) PRINTF_LIK
 int error_system(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 /* Puts the context and ": " in front of the text. */
 int error_wrap(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+
+/* The static analyser sees one file at a time, and would follow paths on which they return 0. */
+#ifdef __clang_analyzer__
+static inline int error_returned(int result)
+{
+    (void)result;
+    return -1;
+}
+#define error_set(...) error_returned(error_set(__VA_ARGS__))
+#define error_system(...) error_returned(error_system(__VA_ARGS__))
+#define error_wrap(...) error_returned(error_wrap(__VA_ARGS__))
+#endif

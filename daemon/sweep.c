@@ -24,7 +24,7 @@ static int compare_ages(const void *a, const void *b)
 static int begin(struct batch *batch, struct error *error)
 {
     batch->by_start = malloc(batch->count * sizeof *batch->by_start);
-    batch->active = malloc(batch->count * sizeof *batch->active);
+    batch->active = calloc(batch->count, sizeof *batch->active);
     if (!batch->by_start || !batch->active)
         return error_set(error, ENOMEM, "out of memory");
     for (uint32_t i = 0; i < batch->count; i++)
