@@ -30,10 +30,13 @@ lint-python:
 TIDY_INCLUDES = $(MPI_INCLUDES_$(firstword $(MPIS))) \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I hdf5-$(firstword $(MPIS)))) \
 	-isystem /usr/lib/$(shell $(CC) -print-multiarch)/netcdf/mpi/include
+# The analyser's budget for one function. Its own default, 225000, takes about three times as long.
+TIDY_NODES ?= 60000
+TIDY_FLAGS = -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 
 lint-tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
 $(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES))
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(LANGUAGE) $(TIDY_INCLUDES) -fno-caret-diagnostics
+	clang-tidy --quiet $< -- $(LANGUAGE) $(TIDY_INCLUDES) $(TIDY_FLAGS)
 	@touch $@
