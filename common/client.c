@@ -195,3 +195,33 @@ int client_connect(struct client *client, enum client_start start, struct error 
     }
     return fail_silent(client, error);
 }
+
+int client_ask(struct client *client, enum client_start start, const struct message *request,
+               struct message *reply, struct error *error)
+{
+    int64_t first_loss_ms = 0;
+    for (int losses = 0;; losses++) {
+        int result = client_connect(client, start, error);
+        if (result == 0)
+            result = client_call(client, request, reply, NULL, error);
+        client_close(client);
+        if (result == 0 || error->code != ECONNRESET)
+            return result;
+        if (!client_should_retry(client, losses, &first_loss_ms, error))
+            return -1;
+    }
+}
+
+bool client_should_retry(const struct client *client, int losses, int64_t *first_loss_ms,
+                         struct error *error)
+{
+    enum { MOST_LOSSES = 20 };
+    if (losses == 0)
+        *first_loss_ms = now_ms();
+    if (losses > MOST_LOSSES && now_ms() - *first_loss_ms > client->timeout_ms) {
+        error_wrap(error, "the daemon of %s keeps failing", client->place.path);
+        return false;
+    }
+    sys_sleep_ms(MIN(losses, 50));
+    return true;
+}

@@ -67,3 +67,11 @@ int client_receive(struct client *client, struct message *reply, struct message_
                    struct error *error);
 int client_call(struct client *client, const struct message *request, struct message *reply,
                 struct message_fds *reply_fds, struct error *error);
+/* Connects, calls and closes, and does so again if the daemon restarts meanwhile. */
+int client_ask(struct client *client, enum client_start start, const struct message *request,
+               struct message *reply, struct error *error);
+/* Call each time that one request loses its daemon, counting from 0. Pauses a little. False, with
+ * the error reworded, for a daemon that has died whenever it was asked for longer than the timeout.
+ */
+bool client_should_retry(const struct client *client, int losses, int64_t *first_loss_ms,
+                         struct error *error);

@@ -111,14 +111,13 @@ void board_unmap(struct board *board)
         munmap(board, sizeof *board);
 }
 
-bool board_overlaps(const struct board *board, struct range range, bool reading)
+bool board_overlaps(const struct board *board, struct range range)
 {
     if (range.start >= range.end)
         return false;
     for (uint32_t i = 0, slots = board_slots(board); i < slots; i++) {
         const struct slot *slot = &board->slot[i];
-        if (slot->tail != slot->drained && slot->high > range.start &&
-            (slot->low < range.end || (reading && range.end > board->size)))
+        if (slot->tail != slot->drained && slot->high > range.start && slot->low < range.end)
             return true;
     }
     return false;
@@ -149,5 +148,7 @@ void board_explain(struct board *board, uint64_t touches, int64_t mtime_ns)
 
 int64_t board_unexplained_ns(const struct board *board)
 {
-    return board->touches == board->explained ? 0 : board->touched_ns;
+    int64_t touched_ns = board->touches == board->explained ? 0 : board->touched_ns;
+    int64_t draining_ns = board->draining_ns;
+    return MAX(touched_ns, draining_ns);
 }

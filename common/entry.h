@@ -73,6 +73,7 @@ struct slot {
     _Atomic int64_t low, high;    /* bound what is not drained, if tail != drained */
     _Atomic uint64_t hold;        /* 0, or background drains should stay below this order */
     _Atomic uint64_t logged_call; /* collective writes up to this one are in the log */
+    _Atomic uint32_t team;        /* the first slot of those opened together with it */
     /* Written by the daemon. */
     _Atomic uint64_t drained;
     _Atomic uint32_t state;
@@ -85,19 +86,23 @@ struct board {
     _Alignas(64) _Atomic uint32_t slots; /* how many have ever been used */
     _Atomic uint32_t asleep;             /* the daemon wants the doorbell */
     _Atomic uint32_t stopped;            /* enum stop_reason: writes should go to the target */
-    _Atomic uint32_t active;             /* the ledger exists */
-    _Atomic uint32_t sealed;             /* every log has ended, and it and its tail are durable */
-    _Atomic uint32_t delivered;          /* all is on the target, and the entry is gone */
-    _Atomic int64_t size;                /* the target is known to be at least this long */
-    /* The target's mtime is `mtime_ns`, unless `touches` has moved past `explained`: then one of
-     * our own writes began or ended at `touched_ns`, on the wall clock. */
+    _Atomic uint32_t strays;       /* it has had writes staged that other nodes know nothing of */
+    _Atomic uint32_t warned;       /* a rank has said that it cannot stage */
+    _Atomic uint32_t active;       /* the ledger exists */
+    _Atomic uint32_t sealed;       /* every log has ended, and it and its tail are durable */
+    _Atomic uint32_t delivered;    /* all is on the target, and the entry is gone */
+    _Atomic int64_t size;          /* the target is known to be at least this long */
+    _Atomic uint64_t drained_call; /* collective writes up to this one are durable */
+    _Atomic int64_t spoke_ms;      /* when a rank last told of a long wait */
+    /* The target's mtime is `mtime_ns`, unless `touches` has moved past `explained`, or a batch is
+     * being written. The times of those writes are on the wall clock. */
     _Alignas(64) _Atomic int64_t mtime_ns;
-    _Atomic int64_t touched_ns;
+    _Atomic int64_t touched_ns, draining_ns;
     _Atomic uint64_t touches, explained;
     struct slot slot[ENTRY_MAX_SLOTS];
 };
 
-enum stop_reason { STOP_NONE, STOP_FENCES, STOP_SHARED };
+enum stop_reason { STOP_NONE, STOP_FENCES, STOP_SHARED, STOP_DISABLED };
 
 /* Offsets in the file. The board is aligned for pages of up to 64 KiB. */
 enum {
@@ -126,13 +131,12 @@ static inline uint32_t board_slots(const struct board *board)
     return MIN(board->slots, (uint32_t)ENTRY_MAX_SLOTS);
 }
 
-/* Whether an access to `range` has to wait for records that are not drained. A read also has to if
- * only they make the file long enough for it. */
-bool board_overlaps(const struct board *board, struct range range, bool reading);
+/* Whether `range` may have bytes that are not drained. */
+bool board_overlaps(const struct board *board, struct range range);
 /* One past the last byte that is not drained, or 0. Read this before asking the target's size. */
 int64_t board_pending_end(const struct board *board);
 
-/* Call before and after changing the target. */
+/* A rank calls this before and after it changes the target. */
 void board_touch(struct board *board);
 /* Records an mtime that was read after `touches` was. */
 void board_explain(struct board *board, uint64_t touches, int64_t mtime_ns);

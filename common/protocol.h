@@ -29,7 +29,7 @@ enum message_type {
 
     /* For processes that have no log of the file. */
     MESSAGE_OBSERVE, /* `observe`: fence a file by its inode. The reply has `observe.end` */
-    MESSAGE_AWAIT,   /* `entry`: the outcome of a file closed early. ENOENT if it is forgotten */
+    MESSAGE_AWAIT,   /* `entry`: the outcome of a file closed early */
 
     /* For a staged handle. ATTACH or JOIN gives the connection a log. */
     MESSAGE_ATTACH,   /* `attach`, the path, the target's and its directory's descriptors */
@@ -52,9 +52,9 @@ enum message_flag {
     FLAG_JOINED = 1 << 4,    /* ATTACH reply: the file was already open on this node */
     FLAG_ONCLOSE = 1 << 5,   /* ATTACH: flush = onclose */
     FLAG_KEEP = 1 << 6,      /* ATTACH: discard = disable */
-    FLAG_READ = 1 << 7,      /* OBSERVE: the access is a read */
-    FLAG_POLL = 1 << 8,      /* OBSERVE: the ledger's bell has rung; look at it now */
-    FLAG_SYNC = 1 << 9,      /* FENCE: the program asked for it, so it does not count as one */
+    FLAG_POLL = 1 << 7,      /* OBSERVE: the ledger's bell has rung; look at it now */
+    FLAG_SYNC = 1 << 8,      /* FENCE: the program asked for it, so it does not count as one */
+    FLAG_UNKNOWN = 1 << 9,   /* AWAIT reply: the daemon has no such entry any more */
 };
 
 struct attach_request {

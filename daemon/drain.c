@@ -61,7 +61,7 @@ static void *write_windows(void *argument)
     int result = window == MAP_FAILED ? error_system(&error, "cannot drain") : 0;
     while (result == 0 && (result = next_window(crew, window, &error)) > 0) {
         if (!drain->copy_to)
-            board_touch(drain->store->board);
+            drain->store->board->draining_ns = clock_ns(CLOCK_REALTIME);
         result = target_write(crew->target, window, &traffic, &error);
     }
     if (window != MAP_FAILED)
@@ -131,8 +131,10 @@ static void note_mtime(struct drain *drain)
     struct board *board = drain->store->board;
     uint64_t touches = board->touches;
     struct stat status;
-    if (board_unexplained_ns(board) && fstat(drain->target.fd, &status) == 0)
+    if (board->draining_ns && fstat(drain->target.fd, &status) == 0) {
         board_explain(board, touches, timespec_ns(status.st_mtim));
+        board->draining_ns = 0;
+    }
 }
 
 static int write_to_target(struct drain *drain, struct batch *batch)
@@ -147,7 +149,7 @@ static int write_to_target(struct drain *drain, struct batch *batch)
         result = custody_check(store, &site, drain->target.fd, &drain->error);
     /* So that, after a loss of power, the change of the mtime is known to be ours. */
     if (result == 0 && store->board->sealed) {
-        board_touch(store->board);
+        store->board->draining_ns = clock_ns(CLOCK_REALTIME);
         if (fdatasync(store->fd) < 0)
             result = error_system(&drain->error, "cannot record progress in the spool");
     }

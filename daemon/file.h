@@ -67,7 +67,6 @@ struct file {
     struct tickets drains, syncs;
     uint64_t stop_ticket; /* taken when the daemon was told to stop */
     struct pass pass;
-    uint64_t drained_call;
     int64_t look_ms, pending_ms, seen_staged; /* for the timing of background drains */
     int64_t drained_ms;                       /* when a batch last ended */
 
@@ -114,7 +113,7 @@ bool file_is_busy(const struct file *file);
 bool file_has_loss(const struct file *file);
 int64_t file_staged_bytes(const struct file *file);
 int64_t file_pending_bytes(const struct file *file);
-/* The lowest collective call that every rank has logged. */
+/* The lowest collective call that every rank has logged; 0 on one node, where nobody asks. */
 uint64_t file_logged_call(const struct file *file);
 /* What is wrong with it, for people. False if nothing is. */
 bool file_complaint(const struct file *file, struct error *error);

@@ -79,7 +79,8 @@ static void note_failure(struct file *file, const struct error *error)
 static void end_pass(struct file *file, const struct pass *pass)
 {
     file->drains.served = MAX(file->drains.served, pass->ticket);
-    file->drained_call = MAX(file->drained_call, pass->call);
+    if (pass->call > file->store.board->drained_call)
+        file->store.board->drained_call = pass->call;
     file->pass.active = false;
 }
 

@@ -50,7 +50,7 @@ static void compose(const struct file *file, struct ledger_page *page)
     const struct board *board = file->store.board;
     *page = (struct ledger_page){.rounds = file->bell.rounds,
                                  .answered = file->bell.answered,
-                                 .drained_call = file->drained_call,
+                                 .drained_call = board->drained_call,
                                  .pending_bytes = file_pending_bytes(file),
                                  .writing_ns = board_unexplained_ns(board),
                                  .state = state_of(file)};
@@ -140,7 +140,7 @@ static int64_t start(struct file *file, enum post_errand errand)
     post->errand = errand;
     post->directory = file->directory;
     post->explain = file->handles > 0 && !file->drain_task.busy &&
-                    board_unexplained_ns(file->store.board) &&
+                    file->store.board->touches != file->store.board->explained &&
                     now_ms() - file->explained_ms > PENDING_POLL_MS;
     if (post->explain)
         file->explained_ms = now_ms();

@@ -133,7 +133,7 @@ static int observe(struct connection *connection, const struct message *request)
     struct file *file = find_inode(connection->server, request->observe.device,
                                    request->observe.inode, is_observable);
     struct range range = {request->observe.start, request->observe.end};
-    if (file && board_overlaps(file->store.board, range, request->flags & FLAG_READ)) {
+    if (file && board_overlaps(file->store.board, range)) {
         connection->server->fences++;
         return await_drain(connection, WAIT_FENCE, file);
     }
@@ -205,6 +205,13 @@ static int serve_entry(struct connection *connection, const struct message *requ
                        struct message_fds *fds, struct error *error)
 {
     struct file *file = file_find(connection->server, request->entry);
+    if (!file && request->type == MESSAGE_AWAIT) {
+        struct message reply;
+        message_init(&reply, MESSAGE_REPLY);
+        reply.flags = FLAG_UNKNOWN;
+        connection_reply(connection, &reply, -1);
+        return 0;
+    }
     if (!file || (request->type == MESSAGE_JOIN && file->handles == 0))
         return error_set(error, ENOENT, "the daemon has no such file");
     if (request->type == MESSAGE_JOIN)

@@ -90,22 +90,19 @@ static void lost_ranges_stay_sorted_and_cover_all_that_was_lost(void **state)
 static void only_undrained_logs_hold_an_access_back(void **state)
 {
     (void)state;
-    static struct board board = {.slots = 2, .size = 50};
+    static struct board board = {.slots = 2};
     struct slot *slot = &board.slot[1];
     slot->low = 100;
     slot->high = 200;
     slot->tail = 64;
-    assert_true(board_overlaps(&board, (struct range){199, 300}, false));
-    assert_false(board_overlaps(&board, (struct range){200, 300}, true));
-    assert_false(board_overlaps(&board, (struct range){150, 150}, false));
-    assert_false(board_overlaps(&board, (struct range){0, 100}, false));
-    assert_false(board_overlaps(&board, (struct range){0, 50}, true));
-    assert_true(
-        board_overlaps(&board, (struct range){0, 51}, true)); /* a hole that is not yet one */
+    assert_true(board_overlaps(&board, (struct range){199, 300}));
+    assert_false(board_overlaps(&board, (struct range){200, 300}));
+    assert_false(board_overlaps(&board, (struct range){150, 150}));
+    assert_false(board_overlaps(&board, (struct range){0, 100}));
     assert_int_equal(board_pending_end(&board), 200);
     slot->drained = 64;
     board.slots = UINT32_MAX;
-    assert_false(board_overlaps(&board, (struct range){0, 300}, true));
+    assert_false(board_overlaps(&board, (struct range){0, 300}));
     assert_int_equal(board_pending_end(&board), 0);
 }
 

@@ -1,0 +1,36 @@
+/* Waiting for the pending bytes that an access may touch. */
+#pragma once
+
+#include "interpose/handle.h"
+#include "interpose/stream.h"
+
+#define WHOLE_FILE ((struct range){0, INT64_MAX})
+
+struct footprint footprint_of_range(struct range range);
+
+/* These need no other rank to call anything. */
+
+/* Waits until nothing is pending within the footprint, on any node or through any handle. A read
+ * also waits if only pending bytes make the file long enough for it. */
+int fence(struct handle *handle, const struct footprint *footprint, bool reading,
+          struct error *error);
+int fence_range(struct handle *handle, struct range range, struct error *error);
+/* The same for other nodes only, and for this node's logs only. */
+int fence_other_nodes(struct handle *handle, const struct footprint *footprint,
+                      struct error *error);
+int fence_node(struct handle *handle, struct range range, struct error *error);
+/* The size that the file will have; for a watched handle, only the end of what is pending. Waits
+ * for no drain. Returns an MPI error class. */
+int fence_free_size(struct handle *handle, MPI_Offset *size);
+/* Waits until the node's other ranks have logged the last collective write, which they are in. */
+void fence_settle(struct handle *handle);
+
+/* These are collective. */
+
+/* Orders what follows after all that any rank did before the call. */
+void fence_order(struct handle *handle);
+/* Drains every node of a file that is spread over several. All ranks get the same verdict. */
+int fence_all_nodes(struct handle *handle, struct error *error);
+/* fence_order and then fence, but through MPI rather than through the ledger. */
+int fence_together(struct handle *handle, const struct footprint *footprint, bool reading,
+                   struct error *error);
