@@ -42,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (int node = 0; node < NODES; node++)
         take_stamped(&input, &edited[FIRST_NODE_PAGE + node].page.stamp,
                      sizeof(struct ledger_page));
-    int64_t length = MAX(0, (int64_t)sizeof edited - take_number(&input, 2));
+    int64_t cut = take_number(&input, 2), length = MAX(0, (int64_t)sizeof edited - cut);
     memset((char *)edited + length, 0, sizeof edited - (size_t)length);
     require(sys_write_at(fd, edited, (size_t)length, 0) == 0 && ftruncate(fd, length) == 0);
 
