@@ -62,8 +62,17 @@ static int preload(struct error *error)
     return append_to_list("LD_PRELOAD", ": ", LIBRARY, LIBRARY, error);
 }
 
-/* The temporary file lies in a directory of its own, which other hosts lack: a rank there cannot
- * make the file, leaves nothing behind, and so knows to print a summary itself. */
+/* Under `run` the library only appends. A rank on a host that lacks the file prints a summary
+ * itself. */
+static int create(const struct report *report, mode_t mode, struct error *error)
+{
+    int fd = open(report->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, mode);
+    if (fd < 0)
+        return error_system(error, "cannot make %s", report->path);
+    sys_close(&fd);
+    return export("SPILLWAY_REPORT", report->path, error);
+}
+
 static int report_begin(struct report *report, struct error *error)
 {
     const char *named = getenv("SPILLWAY_REPORT"), *parent = getenv("TMPDIR");
@@ -71,8 +80,10 @@ static int report_begin(struct report *report, struct error *error)
     if (named && *named) {
         if (path_absolute(named, report->path, error) < 0)
             return -1;
-        report->start = stat(report->path, &about) == 0 ? about.st_size : 0;
-        return export("SPILLWAY_REPORT", report->path, error);
+        bool exists = stat(report->path, &about) == 0;
+        report->start = exists ? about.st_size : 0;
+        return exists ? export("SPILLWAY_REPORT", report->path, error)
+                      : create(report, 0666, error);
     }
     char directory[PATH_MAX - 16];
     parent = parent && *parent == '/' && access(parent, W_OK) == 0 ? parent : "/tmp";
@@ -81,11 +92,7 @@ static int report_begin(struct report *report, struct error *error)
         return error_system(error, "cannot make a directory in %s", parent);
     text_copy(report->directory, sizeof report->directory, directory);
     text_format(report->path, sizeof report->path, "%s/report", directory);
-    int fd = open(report->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return error_system(error, "cannot make %s", report->path);
-    sys_close(&fd);
-    return export("SPILLWAY_REPORT", report->path, error);
+    return create(report, 0600, error);
 }
 
 /* This process's rank if a launcher started it, else NULL. */

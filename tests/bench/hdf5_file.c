@@ -85,7 +85,7 @@ static void close_file(const struct job *job)
 
 static void check(const struct job *job)
 {
-    hsize_t whole = (hsize_t)(slab_words(job) * job->ranks);
+    hsize_t whole = (hsize_t)slab_words(job) * (hsize_t)job->ranks;
     uint64_t *words = buffer_of((int64_t)whole * WORD);
     hid_t memory = must(H5Screate_simple(1, &whole, NULL));
     file = must(H5Fopen(name_of(job, -1).text, H5F_ACC_RDONLY, H5P_DEFAULT));
