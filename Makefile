@@ -50,7 +50,7 @@ $(BUILD)/bin/%:
 
 $(BUILD)/lib/libspillway.so: $(call objects,$(FRONT_SOURCES))
 	@mkdir -p $(@D)
-	$(LINK) -shared -Wl,-z,defs $^ -ldl -o $@
+	$(LINK) -shared -Wl,-z,defs,-soname,$(@F) $^ -ldl -o $@
 
 # A back end names no MPI library: it binds to the one that the program has loaded.
 define back_end
@@ -68,4 +68,4 @@ clean:
 	$(RM) -r $(BUILD)
 
 include $(wildcard scripts/*.mk tests/*.mk)
--include $(shell find $(BUILD) -name '*.d')
+-include $(shell find $(BUILD) -type f -name '*.d')

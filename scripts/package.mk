@@ -68,3 +68,4 @@ deb:
 	$(RM) -r $(BUILD)/deb
 	$(MAKE) --no-print-directory install PREFIX=/usr DESTDIR=$(BUILD)/deb/debian/spillway
 	scripts/deb/build $(BUILD)/deb $(VERSION) $(BUILD)
+	$(RM) -r $(BUILD)/deb
