@@ -107,7 +107,7 @@ bool runs_overlap(const struct run *a, const struct run *b)
     const struct run *walked = b->count > 1 && (a->count == 1 || a->stride >= b->stride) ? a : b;
     const struct run *other = walked == a ? b : a;
     int64_t first = run_bytes_below(walked, from) / walked->length;
-    int64_t pieces = (run_bytes_below(walked, to) + walked->length - 1) / walked->length - first;
+    int64_t pieces = (run_bytes_below(walked, to) - 1) / walked->length + 1 - first;
     /* With equal strides, the pattern repeats once both have begun. */
     if (a->stride == b->stride)
         pieces = MIN(pieces, 3);
