@@ -248,9 +248,8 @@ static int stage(struct handle *handle, struct access *access)
     return complete(handle, access);
 }
 
-static int serve_tracked(struct handle *handle, struct access *access)
+static int route(struct handle *handle, struct access *access)
 {
-    locate(handle, access);
     if (access->traits & READ)
         return fence_and_forward(handle, access, REASON_NONE);
     if (access->traits & SHARED)
@@ -260,12 +259,26 @@ static int serve_tracked(struct handle *handle, struct access *access)
     return stage(handle, access);
 }
 
+/* A call that fails leaves the individual pointer where it was. */
+static int serve_tracked(struct handle *handle, struct access *access)
+{
+    locate(handle, access);
+    MPI_Offset moved_to = handle->pointer;
+    int code = route(handle, access);
+    if (code != MPI_SUCCESS && !(access->traits & (AT | SHARED)) && handle->pointer == moved_to)
+        handle->pointer = access->offset;
+    return code;
+}
+
 static int end_split(struct handle *handle, enum call call, word *arguments)
 {
     pthread_mutex_lock(&handle->lock);
     struct split split = handle->split;
     handle->split.traits = 0;
     pthread_mutex_unlock(&handle->lock);
+    /* Open MPI crashes on an end with no beginning. */
+    if (!split.traits && handle->kind != HANDLE_WATCHED)
+        return mpi_raise(handle->file, MPI_ERR_IO);
     if (!split.traits)
         return forward(call, arguments);
     if (!split.ours)
