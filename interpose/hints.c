@@ -21,12 +21,22 @@ struct decision {
 
 static struct site *site;
 
+/* Found in silence, because it decides whether the faults of the other settings are told. */
+static enum say_level wanted_level(void)
+{
+    struct error ignored;
+    struct settings settings;
+    say_set_level(SAY_ERROR);
+    (void)site_resolve(site, NULL, LENIENT, &settings, &ignored);
+    return settings.log;
+}
+
 static void load_site(void)
 {
     struct error ignored;
     struct settings settings;
     /* Every rank reads the same faults, and one complaint is enough. */
-    say_set_level(mpi_is_first() ? SAY_WARN : SAY_ERROR);
+    say_set_level(mpi_is_first() ? wanted_level() : SAY_ERROR);
     site = site_load(LENIENT, &ignored);
     (void)site_resolve(site, NULL, LENIENT, &settings, &ignored);
 }
@@ -66,7 +76,7 @@ static const char *path_for_rules(const char *path, char real[PATH_MAX])
 static void resolve(const char *path, MPI_Info info, bool speaks, struct settings *settings)
 {
     struct error ignored;
-    say_set_level(speaks ? SAY_WARN : SAY_ERROR);
+    say_set_level(speaks ? wanted_level() : SAY_ERROR);
     (void)site_resolve(site, path, LENIENT, settings, &ignored);
     read_hints(info, settings);
     say_set_level(settings->log);
