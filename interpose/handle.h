@@ -94,6 +94,7 @@ struct handle {
     bool dirty, forwarded; /* since the last sync, it was written directly, or by MPI */
     char *gathered;
 
+    struct place unseen; /* its spool, while that has no folder to watch; else the path is empty */
     struct link link;
     struct writer writer;
     uint64_t barriers, calls;

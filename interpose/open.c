@@ -74,10 +74,13 @@ static void find_daemon(struct opening *opening, bool staging)
     struct handle *handle = opening->handle;
     struct place place;
     struct error error;
-    if (place_choose(&handle->settings, &place, &error) == 0)
+    if (place_choose(&handle->settings, &place, &error) == 0) {
         opening->node_id =
             staging ? link_connect(handle, &place, &error)
                     : watch_place(&place, handle->settings.timeout_ms, handle->settings.cache);
+        if (!opening->node_id && !handle->settings.cache && !place.service)
+            handle->unseen = place;
+    }
     if (staging && !opening->node_id) {
         char host[HOST_SIZE];
         sys_host_name(host);

@@ -79,6 +79,9 @@ static void observe(struct message *request, uint64_t device, uint64_t inode, st
 
 int watch_fence(struct handle *handle, struct range range, int64_t *end, struct error *error)
 {
+    /* A job with cache = disable makes no folder, but another job may at any time. */
+    if (*handle->unseen.path && watch_place(&handle->unseen, handle->settings.timeout_ms, false))
+        *handle->unseen.path = '\0';
     for (const struct watch *watch = watches; watch; watch = watch->next) {
         if (*control_bucket(watch->control, handle->inode) == 0)
             continue;
