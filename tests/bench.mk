@@ -39,6 +39,6 @@ given = $(if $(filter command line,$(origin $(1))),$(2) '$(subst ','\'',$($(1)))
 bench:
 	@scripts/install-deps build bench $(if $(call given,TARGET,x),,$$([ "$$(id -u)" != 0 ] || echo bed))
 	@$(MAKE) -s $(SUBMAKE_FLAGS) all bench-programs
-	python3 -B tests/bench/bench.py --build $(BUILD) $(call given,TARGET,--target) \
+	@python3 -B tests/bench/bench.py --build $(BUILD) $(call given,TARGET,--target) \
 		$(call given,SPOOL,--spool) $(call given,LAUNCHER,--launcher) $(call given,ROWS,--rows) \
 		$(call given,REPEATS,--repeats) $(BENCH_FLAGS)

@@ -172,9 +172,13 @@ class Rig:
         if ranks > len(cores()) or nodes > ranks:
             raise Skip(f"needs {max(ranks, nodes)} ranks, and a core for each")
         launcher = self.variables[f"MPIEXEC_{mpi}"]
+        # Ranks on one machine need no network.
+        local = ["env", "UCX_TLS=self,sm", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader"]
+        local += ["OMPI_MCA_oob_tcp_if_include=lo"]
         # Open MPI counts real cores, where the kernel counts hardware threads.
         flags = ["--use-hwthread-cpus", "--bind-to", "none"] if mpi == "openmpi" else []
-        return [launcher, *flags, "-n", ranks, ROOT / "tests/as-node", nodes, "block", place.prefix]
+        as_node = [ROOT / "tests/as-node", nodes, "block", place.prefix]
+        return [*local, launcher, *flags, "-n", ranks, *as_node]
 
     def clear(self, place: Place) -> None:
         """Removes a run's files, through a client so that the file server knows."""
