@@ -12,7 +12,7 @@ OURS, BASELINE, INK = "#1668b3", "#b4b9c0", "#1c1e21"
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
-    return f'<text x="{x:.0f}" y="{y:.0f}" {style}>{escape(words)}</text>'
+    return f'<text x="{x:.0f}" y="{y:.0f}" {style}>{escape(words.replace("`", ""))}</text>'
 
 
 def bar(y: float, figure: Figure, scale: float, colour: str, note: str) -> list[str]:
