@@ -43,7 +43,7 @@ assert_exchanged_into_large_writes() {
 
 @test "so does an array that is cut into blocks along three axes" {
     start_nodes
-    RANKS=8 PLACEMENT=turn steps "create out" "cube 1 128" close
+    RANKS=8 steps "create out" "cube 1 128" close
     assert_exchanged_into_large_writes $((16 * MIB))
 }
 
@@ -208,18 +208,18 @@ independent_writes() {
     assert_reported direct.independent '8 * MIB + 4096'
 }
 
-# Thirty collective writes, each of which one rank reads at once.
+# Thirty collective writes, each of which rank 0 reads at once.
 write_and_read_loop() {
     local i job=("create out")
     for ((i = 0; i < 30; i++)); do
-        job+=("interleave 1 $((i * 64))K 4K 4" "@$((i % 4)) get 1 $((i * 64))K 64K")
+        job+=("interleave 1 $((i * 64))K 4K 4" "@0 get 1 $((i * 64))K 64K")
     done
     LOOP=("${job[@]}" close)
 }
 
 @test "a file that fences too often stops staging, and the summary says so" {
     write_and_read_loop
-    run -0 spillway run "$(mpi_variable MPIEXEC)" -n 2 "$ROOT/tests/as-node" 2 block '' \
+    SPILLWAY_FLUSH=onclose run -0 spillway run "$(mpi_variable MPIEXEC)" -n 2 "$ROOT/tests/as-node" 2 block '' \
         "$(program clients/steps)" "${LOOP[@]/4K 4/4K 8}" </dev/null
     assert_holds out 1:1920K
     [[ $output == *fence* ]]

@@ -35,7 +35,7 @@ leave_pending() {
     limit_node_1 $((1024 * MIB))
     run -0 steps "create out" "interleave 1 1024M 1M 1" "! close"
     assert_failed_on_all_ranks close
-    [[ $output == *"$HOSTNAME (node 1)"*"File too large"* && $output != *"(node 0)"* ]]
+    [[ $output == *"File too large on $HOSTNAME"* ]]
 
     run -1 elsewhere spillway status out
     [[ $output == *"File too large"* ]]

@@ -23,11 +23,14 @@ setup() {
 @test "interleaved blocks and a cut array reach GlusterFS in writes of 1 MiB or more" {
     bed_up 2
     start_nodes
-    PLACEMENT=turn steps "create blocks" "interleave 1 0 4K 1024" close \
-        "create cube" "cube 2 128" close
-    assert_holds "$BED/brick/blocks" 1:16M
-    assert_holds "$BED/brick/cube" 2:16M
-    (($(total_of_nodes target_bytes) == 32 * MIB && $(total_of_nodes target_writes) <= 32))
+    for placement in block turn; do
+        PLACEMENT=$placement steps "create blocks" "interleave 1 0 4K 1024" close \
+            "create cube" "cube 2 128" close
+        assert_holds "$BED/brick/blocks" 1:16M
+        assert_holds "$BED/brick/cube" 2:16M
+        rm "$BED"/mnt0/{blocks,cube}
+    done
+    (($(total_of_nodes target_bytes) == 64 * MIB && $(total_of_nodes target_writes) <= 64))
 }
 
 # Each write lands on bytes that the other node has pending.
@@ -83,4 +86,20 @@ OVERWRITTEN=(5:16K 2:1008K 3:2M 4:4K 2:1020K)
     release tried
     finish_job
     assert_holds "$BED/brick/out" 1:4M
+}
+
+@test "a drain error is laid at the right host's door" {
+    bed_up 3
+    # Each node gets a host name, and the daemon that node 1 starts gets a file size limit.
+    # shellcheck disable=SC2016 # the rank's shell expands it
+    local as_host='node=${SPILLWAY_SPOOL##*/}
+        hostname "host$node"
+        [ "$node" != 1 ] || prlimit --pid $$ --fsize=1073741824
+        exec "$@"'
+    run -0 staged 3 unshare --uts sh -ec "$as_host" - "$(program clients/steps)" \
+        "create out" "interleave 1 1024M 1M 1" "! close"
+    (($(grep -c '^close failed on rank' <<<"$output") == 3))
+    [[ $output == *"File too large on host1"* && $output != *host[02]* ]]
+    run -1 spillway status "$BED/mnt2/out"
+    [[ $output == *host1*"File too large"* ]]
 }
