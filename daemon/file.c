@@ -210,6 +210,7 @@ void file_end_handle(struct file *file, uint32_t slot, enum slot_state state)
     file->store.board->slot[slot].state = state;
     file->handles--;
     file->server->handles--;
+    file->closed_ns = clock_ns(CLOCK_REALTIME);
     file_release_segments(file);
 }
 

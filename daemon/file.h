@@ -69,6 +69,8 @@ struct file {
     struct pass pass;
     int64_t look_ms, pending_ms, seen_staged; /* for the timing of background drains */
     int64_t drained_ms;                       /* when a batch last ended */
+    int64_t closed_ns;                        /* wall clock of a handle's last close, or 0 */
+    bool queued;                              /* it waits for an earlier checkpoint's drain */
 
     struct bell bell;
     struct ledger_page posted;
@@ -131,5 +133,7 @@ void files_wake(struct server *server);
 #define NEVER INT64_MAX
 int64_t passes_step(struct file *file);  /* passes.c */
 int64_t reports_step(struct file *file); /* reports.c */
+/* Whether an earlier checkpoint drains first, unless someone waits for this very file. */
+bool passes_has_elder(const struct file *file);
 /* Whether the ledger would need a page written before this node writes to the target. */
 bool reports_must_announce(const struct file *file);

@@ -14,6 +14,10 @@ enum {
     LONGEST_LINGER_MS = 2000,
     BATCH_BYTES = 64 * 1024 * 1024,
 
+    /* Less than this takes round trips and not bandwidth, so queueing behind it gains nothing. */
+    ELDER_BYTES = 1024 * 1024,
+    QUEUE_LOOK_MS = 500,
+
     FIRST_RETRY_MS = 20,
     LONGEST_RETRY_MS = 2000,
     SHORT_PATIENCE_MS = 3000,
@@ -120,6 +124,32 @@ static void end_copy(struct file *file)
     file->copy_progress = NULL;
 }
 
+/* Checkpoints that shared the bandwidth would all be finished last, and until then the job would
+ * have none. Files that were open at the same time are one checkpoint, and do share. */
+static bool is_elder(const struct file *elder, const struct file *file)
+{
+    const struct identity *old = &elder->store.identity, *young = &file->store.identity;
+    return elder->handles == 0 && elder->closed_ns <= young->created_ns &&
+           old->device == young->device && strcmp(old->job, young->job) == 0 &&
+           elder->trouble == TROUBLE_NONE && !elder->abandoned && !elder->unreadable &&
+           file_is_pending(elder) && file_staged_bytes(elder) >= ELDER_BYTES;
+}
+
+bool passes_has_elder(const struct file *file)
+{
+    const struct file *other = TAILQ_FIRST(&file->server->files);
+    while (other != file && !is_elder(other, file))
+        other = TAILQ_NEXT(other, link);
+    return other != file;
+}
+
+static void wake_queued(struct file *elder)
+{
+    for (struct file *file = elder; (file = TAILQ_NEXT(file, link));)
+        if (file->queued)
+            file_wake(file);
+}
+
 static void batch_done(struct task *task)
 {
     struct file *file = task->owner;
@@ -140,6 +170,8 @@ static void batch_done(struct task *task)
     free(drain->progress);
     drain->progress = NULL;
     drain->copy_to = NULL;
+    if (file->handles == 0)
+        wake_queued(file);
     file_advance(file);
 }
 
@@ -295,6 +327,9 @@ int64_t passes_step(struct file *file)
         due = MAX(due, file->retry_ms);
     if (due > now_ms())
         return due;
+    file->queued = !urgent && passes_has_elder(file);
+    if (file->queued)
+        return now_ms() + QUEUE_LOOK_MS;
     if (reports_must_announce(file)) {
         file->announcing = true;
         return NEVER;

@@ -1,5 +1,5 @@
-/* A writer that finds the spool full waits as long as draining can make room, and everything
- * drains meanwhile, even if paused. Otherwise it is refused, and writes to the target itself. */
+/* A writer that finds the spool full waits as long as draining can make room, and drains run
+ * meanwhile, even if paused. Otherwise it is refused, and writes to the target itself. */
 #include "daemon/room.h"
 
 #include "common/sys.h"
@@ -95,7 +95,7 @@ static bool make_room(struct connection *connection)
         if (!is_drainable(file))
             continue;
         any = true;
-        if (!tickets_outstanding(&file->drains)) {
+        if (!tickets_outstanding(&file->drains) && !passes_has_elder(file)) {
             file->drains.asked++;
             file_wake(file);
         }

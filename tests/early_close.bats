@@ -93,22 +93,48 @@ CHECKPOINT=("interleave 1 0 1M 1" close)
 
 # Checkpoints that come faster than the drain
 
+# queue_checkpoints NAME...
+queue_checkpoints() {
+    local name job=()
+    for name; do job+=("create $name" "${CHECKPOINT[@]}"); done
+    SPILLWAY_CLOSE=detach steps "${job[@]}"
+}
+
+snapshot_shows_all_drained() {
+    spillway status --json | tee -a snapshots | jq -e '.totals.pending_bytes == 0' >/dev/null
+}
+
 @test "checkpoints queue up and drain oldest first" {
     export NODES=1
     start_paused_nodes SPILLWAY_BANDWIDTH=16M
-    local job=()
-    for name in d a c b; do job+=("create $name" "${CHECKPOINT[@]}"); done
-    SPILLWAY_CLOSE=detach steps "${job[@]}"
+    queue_checkpoints d a c b
     status_is ".totals.pending_bytes == 16 * $MIB"
     spillway resume
-    await status_is '.files | any(.state == "done")'
-    spillway pause
-    # Had they shared the bandwidth, the newest would be about as far as the oldest.
-    assert_holds d 1:4M
-    [[ ! -s b ]]
+    await snapshot_shows_all_drained
+    # In no snapshot has a file begun before the one ahead of it is whole.
+    jq -se 'all(.files | sort_by(.path[-1:] as $name | "dacb" | index($name)) | map(.drained_bytes) |
+        . as $bytes | all(range(1; 4); $bytes[.] == 0 or $bytes[. - 1] == 4194304))' snapshots
+    for name in a b c d; do assert_holds "$name" 1:4M; done
+}
+
+@test "a file that someone waits for leaves the queue" {
+    export NODES=1
+    start_paused_nodes
+    queue_checkpoints old new
+    spillway wait new
+    assert_holds new 1:4M
+    [[ ! -s old ]]
+}
+
+@test "a checkpoint whose drain has failed does not hold up the queue" {
+    export NODES=1
+    start_paused_nodes
+    prlimit --pid "$DAEMON" --fsize="$((1024 * MIB)):"
+    SPILLWAY_CLOSE=detach steps "create old" "interleave 1 1024M 1M 1" close
+    queue_checkpoints new
     spillway resume
-    spillway wait
-    for name in a b c; do assert_holds "$name" 1:4M; done
+    await assert_holds new 1:4M 2>/dev/null
+    status_is '.files | any(.state == "failed")'
 }
 
 @test "a queue of checkpoints stays within the spool's capacity, and all are staged" {
