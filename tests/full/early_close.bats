@@ -43,7 +43,8 @@ setup() {
         bed_resize 16M
         for node in 0 1; do on_node "$node" spillway recover; done
         assert_holds "$BED/brick/$MPI" 1:4M
-        bed_resize 6M
+        rm "$BED/mnt0/$MPI"
+        await bed_resize 2M 2>/dev/null
     done
 }
 
