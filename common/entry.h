@@ -73,7 +73,7 @@ struct slot {
     _Atomic int64_t low, high;    /* bound what is not drained, if tail != drained */
     _Atomic uint64_t hold;        /* 0, or background drains should stay below this order */
     _Atomic uint64_t logged_call; /* collective writes up to this one are in the log */
-    _Atomic uint32_t team;        /* the first slot of those opened together with it */
+
     /* Written by the daemon. */
     _Atomic uint64_t drained;
     _Atomic uint32_t state;

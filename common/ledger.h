@@ -13,6 +13,7 @@ enum { LEDGER_VERSION = 1, LEDGER_PAGE = 4096, LEDGER_MAX_NODES = 1 << 17 };
 enum ledger_flag {
     LEDGER_SUPERSEDED = 1 << 0, /* a later open gave up on it: its logs must not be drained */
     LEDGER_MARKED = 1 << 1,     /* the file lacks data of an earlier open */
+    LEDGER_SHARED = 1 << 2,     /* another open writes to the file too */
 };
 
 struct ledger_header {

@@ -15,7 +15,7 @@
 
 enum {
     PAGES_AT_ONCE = 64,
-    HEADER_PATIENCE_MS = 3000, /* its maker writes the header just after creating the file */
+    DOUBT_PATIENCE_MS = 3000,
     MOST_NAMED = 4,
 };
 
@@ -135,15 +135,21 @@ static enum ledger_outcome survey(struct ledger_wait *wait, struct ledger *ledge
     return LEDGER_WAITING;
 }
 
+/* A look can fail only because someone is changing the ledger just then. */
+static bool is_passing(struct ledger_wait *wait)
+{
+    if (!wait->doubted_ms)
+        wait->doubted_ms = now_ms();
+    return now_ms() - wait->doubted_ms < MIN(wait->timeout_ms, DOUBT_PATIENCE_MS);
+}
+
 static enum ledger_outcome look(struct ledger_wait *wait, struct error *error)
 {
     struct ledger ledger;
     if (ledger_open(wait->site, &ledger, error) < 0) {
         if (error->code != ENODATA && error->code != EBADMSG)
             return LEDGER_TROUBLE;
-        bool young = now_ms() - wait->started_ms < MIN(wait->timeout_ms, HEADER_PATIENCE_MS);
-        return young || (wait->open_id && wait->nodes && !wait->doubts++) ? LEDGER_WAITING
-                                                                          : LEDGER_BROKEN;
+        return is_passing(wait) ? LEDGER_WAITING : LEDGER_BROKEN;
     }
     enum ledger_outcome outcome = LEDGER_GONE;
     if (!wait->open_id)
@@ -151,8 +157,9 @@ static enum ledger_outcome look(struct ledger_wait *wait, struct error *error)
     if (ledger.header.open_id == wait->open_id &&
         (!wait->nodes || ledger.header.nodes == wait->header.nodes)) {
         wait->header = ledger.header;
-        wait->doubts = 0;
         outcome = survey(wait, &ledger, error);
+        if (outcome != LEDGER_TROUBLE)
+            wait->doubted_ms = 0;
     }
     ledger_close(&ledger);
     return outcome;
@@ -172,7 +179,7 @@ enum ledger_outcome ledger_wait_step(struct ledger_wait *wait, struct error *err
     if (error->code == ENOENT)
         return LEDGER_GONE;
     /* A ledger that another client removes in mid-read goes stale; the next look finds it gone. */
-    return error->code == ESTALE && wait->doubts++ < 400 ? LEDGER_WAITING : LEDGER_TROUBLE;
+    return error->code == ESTALE && is_passing(wait) ? LEDGER_WAITING : LEDGER_TROUBLE;
 }
 
 void ledger_wait_end(struct ledger_wait *wait)

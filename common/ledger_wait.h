@@ -35,7 +35,7 @@ struct ledger_wait {
 
     struct node_watch *nodes;
     uint64_t token, rings;
-    int doubts; /* looks in a row that failed, perhaps only because of a concurrent change */
+    int64_t doubted_ms; /* since when looks have failed, or 0 */
     int64_t started_ms, rang_ms;
 };
 

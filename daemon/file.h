@@ -58,6 +58,7 @@ struct file {
     bool finished;   /* the ledger has its last word */
     bool kept;       /* and the entry has moved to the kept folder */
     bool abandoned;  /* the user has given up its logs */
+    bool shared;     /* another open writes to the target too, so a close must wait */
     bool force;
 
     enum trouble trouble;

@@ -94,7 +94,14 @@ static int run_errand(struct post *post, const struct ledger_site *site)
         return -1;
     if (post->explain)
         explain_direct_writes(store, site);
-    return ledger_read_bell(&post->ledger, &post->bell, error);
+    uint64_t heard = post->bell;
+    if (ledger_read_bell(&post->ledger, &post->bell, error) < 0)
+        return -1;
+    if (post->bell != heard && ledger_reread_header(&post->ledger, error) < 0) {
+        post->bell = heard;
+        return -1;
+    }
+    return 0;
 }
 
 void post_run(struct post *post)

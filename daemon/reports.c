@@ -123,6 +123,7 @@ static void post_done(struct task *task)
             file->posted = post->page;
             file->posted_ms = now_ms();
         }
+        file->shared |= (post->ledger.header.flags & LEDGER_SHARED) != 0;
         hear(file, post->bell);
     }
     file_advance(file);

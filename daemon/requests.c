@@ -166,7 +166,8 @@ static int close_log(struct connection *connection, const struct message *reques
     file_end_handle(file, connection->slot, SLOT_CLOSED);
     connection_detach(connection);
     /* What is already known to have failed is reported now, however early the close. */
-    if (!(request->flags & FLAG_NO_WAIT) || file->trouble >= TROUBLE_FAILED || file_has_loss(file))
+    if (!(request->flags & FLAG_NO_WAIT) || file->shared || file->trouble >= TROUBLE_FAILED ||
+        file_has_loss(file))
         return await_drain(connection, WAIT_OUTCOME, file);
     connection_verdict(connection, NULL);
     return 0;

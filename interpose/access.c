@@ -287,14 +287,19 @@ static int end_split(struct handle *handle, enum call call, word *arguments)
     return MPI_SUCCESS;
 }
 
-static int serve_watched(struct handle *handle, enum call call, word *arguments)
+static int access_watched(struct handle *handle, enum call call, word *arguments)
 {
     struct error error;
     pthread_mutex_lock(&handle->lock);
     int result = fence_range(handle, WHOLE_FILE, &error);
     pthread_mutex_unlock(&handle->lock);
-    if (result < 0)
+    if (result < 0) {
+        /* The others may be in MPI's collective by now, so this rank must join them. */
+        arguments[call_traits(call) & AT ? 3 : 2] = 0;
+        if (call_traits(call) & ALL)
+            (void)forward(call, arguments);
         return mpi_raise(handle->file, handle_fail(handle, &error));
+    }
     if (call_traits(call) & READ)
         return forward(call, arguments);
     int64_t began_ns = now_ns();
@@ -316,7 +321,7 @@ int access_serve(struct handle *handle, enum call call, word *arguments)
     if (call_traits(call) & END)
         return end_split(handle, call, arguments);
     if (handle->kind == HANDLE_WATCHED)
-        return serve_watched(handle, call, arguments);
+        return access_watched(handle, call, arguments);
 
     struct access access;
     unpack(&access, call, arguments);

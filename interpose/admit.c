@@ -93,7 +93,21 @@ static int deal_with_broken(const struct applicant *applicant, const struct ledg
     return 0;
 }
 
-/* Fails with EAGAIN or EEXIST if it lost a race, and should look again. */
+/* Once its ranks are gone, the other open would take this one's writes for newer data, and hold its
+ * logs. Told of them, it does not close early. Its nodes hear of it with the next ring. */
+static bool announce_sharing(const struct handle *handle, uint64_t open_id)
+{
+    struct ledger ledger;
+    struct error ignored;
+    if (ledger_open(&handle->site, &ledger, &ignored) < 0)
+        return false;
+    ledger.header.flags |= LEDGER_SHARED;
+    bool told = ledger.header.open_id != open_id || ledger_write_header(&ledger, &ignored) == 0;
+    ledger_close(&ledger);
+    return told;
+}
+
+/* Fails with EAGAIN if it should look again. */
 static int apply(const struct applicant *applicant, struct error *error)
 {
     struct handle *handle = applicant->handle;
@@ -112,6 +126,9 @@ static int apply(const struct applicant *applicant, struct error *error)
     struct stat now;
     switch (waiting_on_ledger(&wait, &handle->team, handle->path, "open", &cause)) {
     case LEDGER_REACHED:
+        if (!(handle->amode & MPI_MODE_RDONLY) && !(wait.header.flags & LEDGER_SHARED) &&
+            announce_sharing(handle, wait.open_id))
+            return error_set(error, EAGAIN, "the ledger keeps changing");
         applicant->admission->verdict = ADMIT_SHARED;
         return 0;
     case LEDGER_ALL_DONE:

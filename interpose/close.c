@@ -31,26 +31,16 @@ static void sync_log(struct handle *handle, struct error *verdict)
         note(verdict, link_request(handle, MESSAGE_FENCE, FLAG_SYNC, &error), &error);
 }
 
-static int sync_watched(struct handle *handle, word *arguments)
-{
-    struct error error;
-    pthread_mutex_lock(&handle->lock);
-    int result = fence_range(handle, WHOLE_FILE, &error);
-    pthread_mutex_unlock(&handle->lock);
-    int code = forward(CALL_File_sync, arguments);
-    return result < 0 ? mpi_raise(handle->file, handle_fail(handle, &error)) : code;
-}
-
 int serve_sync(struct handle *handle, word *arguments)
 {
     if (handle->kind == HANDLE_WATCHED)
-        return sync_watched(handle, arguments);
+        return serve_watched(handle, CALL_File_sync, arguments, WHOLE_FILE);
     int64_t began_ns = now_ns();
     pthread_mutex_lock(&handle->lock);
     /* MPI may hold back what it was handed, until its own sync. */
     int64_t flags[] = {handle->forwarded, handle->settings.sync == SYNC_LOCAL};
     team_reduce(&handle->team, flags, COUNT_OF(flags), MPI_MAX);
-    handle->forwarded = handle->unsettled = false;
+    handle->forwarded = false;
     pthread_mutex_unlock(&handle->lock);
     int code = flags[0] ? forward(CALL_File_sync, arguments) : MPI_SUCCESS;
     pthread_mutex_lock(&handle->lock);
@@ -83,7 +73,7 @@ static enum close_mode own_close_mode(const struct handle *handle)
         (handle->amode & MPI_MODE_DELETE_ON_CLOSE) || !early_has_room())
         return CLOSE_WAIT;
     /* Another handle could no longer learn what other nodes have pending. */
-    if (handle->team.nodes > 1 && handle_has_sibling(handle))
+    if (handle->team.nodes > 1 && handle_has_sibling(handle, false))
         return CLOSE_WAIT;
     return handle->link.client.flags & FLAG_IN_JOB ? CLOSE_FINALIZE : mode;
 }

@@ -178,7 +178,6 @@ static bool is_same_file(const struct closed *file, const void *key)
     return file->device == handle->device && file->inode == handle->inode;
 }
 
-/* The open that calls this goes on to wait for all nodes, so the guard has done its part. */
 static void settle(struct closed *file, void *context)
 {
     struct error *error = context;
@@ -186,7 +185,7 @@ static void settle(struct closed *file, void *context)
         await_outcome(file);
     if (file->owed && file->failure.code)
         *error = file->failure;
-    file->guarded = file->owed = false;
+    file->owed = false;
 }
 
 int early_settle(const struct handle *handle, struct error *error)
@@ -274,6 +273,11 @@ static void forget(struct closed *file, void *context)
     file->guarded = false;
 }
 
+void early_reopened(const struct handle *handle)
+{
+    each(is_same_file, handle, forget, NULL);
+}
+
 void early_forget(const char *absolute_path)
 {
     struct target target = {0};
@@ -286,7 +290,7 @@ static void await_all_nodes(struct closed *file, void *context)
 {
     struct target *target = context;
     struct ledger_wait wait = {.site = &file->site,
-                               .goal = GOAL_COMPLETE,
+                               .goal = GOAL_SETTLED,
                                .open_id = file->open_id,
                                .timeout_ms = file->timeout_ms};
     struct error error;

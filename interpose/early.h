@@ -13,5 +13,7 @@ int early_settle(const struct handle *handle, struct error *error);
 /* The same for all files, at MPI_Finalize. Says each failure, and returns the class of the first.
  */
 int early_finish(bool *waited);
+/* Call after an open of the file has succeeded, and so has waited for all nodes. */
+void early_reopened(const struct handle *handle);
 /* Call after deleting the file. */
 void early_forget(const char *absolute_path);

@@ -31,6 +31,8 @@ struct exchange {
     struct parcel own;
     int64_t own_size;
     struct run own_runs[STREAM_MAX_RUNS];
+    /* Not the handle's, which another thread may use while this one waits. */
+    char gathered[STREAM_GATHER_SIZE];
     struct packet packets[PACKETS];
     _Alignas(8) char received[PACKET_SIZE];
 };
@@ -195,6 +197,7 @@ int exchange_run(struct exchange *exchange, struct handle *handle, struct stream
     exchange->handle = handle;
     exchange->error.code = 0;
     exchange->own.runs = exchange->own_runs;
+    stream->gathered = exchange->gathered;
     for (struct parcel parcel; stream_next(stream, &parcel);) {
         if (handle->marked)
             mark_count(handle, &parcel);

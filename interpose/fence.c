@@ -38,22 +38,6 @@ static void count_fence(struct handle *handle, int64_t began_ns)
             handle->path);
 }
 
-void fence_settle(struct handle *handle)
-{
-    if (!handle->unsettled)
-        return;
-    const struct board *board = handle->link.board;
-    uint64_t call = handle->link.slot->logged_call;
-    struct patience patience = {0};
-    for (uint32_t i = 0; i < board_slots(board); i++) {
-        const struct slot *slot = &board->slot[i];
-        while (slot->team == handle->link.slot->team && slot->state == SLOT_OPEN &&
-               slot->logged_call < call)
-            team_pause(&handle->team, &patience);
-    }
-    handle->unsettled = false;
-}
-
 int fence_node(struct handle *handle, struct range range, struct error *error)
 {
     if (handle->kind != HANDLE_STAGED)
@@ -111,7 +95,7 @@ struct sibling_fence {
 static int fence_sibling(struct handle *other, void *context)
 {
     struct sibling_fence *fence = context;
-    fence_settle(other);
+
     return fence_other_nodes(other, fence->footprint, fence->error);
 }
 
@@ -148,7 +132,7 @@ int fence(struct handle *handle, const struct footprint *footprint, bool reading
           struct error *error)
 {
     struct footprint longer;
-    fence_settle(handle);
+
     return fence_exactly(handle, reading ? reach_of_read(handle, footprint, &longer) : footprint,
                          error);
 }
@@ -184,7 +168,7 @@ static void glance_at_ledger(struct handle *handle)
 static int raise_to_pending(struct handle *handle, void *context)
 {
     int64_t *end = context;
-    fence_settle(handle);
+
     if (!handle->map.empty)
         glance_at_ledger(handle);
     *end = MAX(*end, pending_end(&handle->map, handle->team.node));
@@ -211,20 +195,17 @@ int fence_free_size(struct handle *handle, MPI_Offset *size)
     return MPI_SUCCESS;
 }
 
-/* On one node the ranks meet on the board, which costs a fraction of MPI's barrier. */
-void fence_order(struct handle *handle)
+/* The ranks meet on the board, which costs a fraction of MPI's barrier. */
+void fence_order_node(struct handle *handle)
 {
     struct team *team = &handle->team;
-    if (handle->kind != HANDLE_STAGED || team->nodes > 1) {
-        team_barrier(team);
-    } else if (team->size > 1) {
-        _Atomic uint64_t *arrivals = &handle->link.board->slot[handle->link.slot->team].arrivals;
-        uint64_t all = ++handle->barriers * (uint64_t)team->size;
-        struct patience patience = {0};
-        for (uint64_t arrived = ++*arrivals; arrived < all; arrived = *arrivals)
-            team_pause(team, &patience);
-    }
-    handle->unsettled = false;
+    if (team->node_size == 1)
+        return;
+    _Atomic uint64_t *arrivals = &handle->link.board->slot[handle->link.leader].arrivals;
+    uint64_t all = ++handle->barriers * (uint64_t)team->node_size;
+    struct patience patience = {0};
+    for (uint64_t arrived = ++*arrivals; arrived < all; arrived = *arrivals)
+        team_pause(team, &patience);
 }
 
 int fence_all_nodes(struct handle *handle, struct error *error)
@@ -249,13 +230,16 @@ int fence_together(struct handle *handle, const struct footprint *footprint, boo
                    struct error *error)
 {
     if (!handle_is_spread(handle)) {
-        fence_order(handle);
+        if (handle->kind == HANDLE_STAGED)
+            fence_order_node(handle);
+        else
+            team_barrier(&handle->team);
         return fence(handle, footprint, reading, error);
     }
     struct footprint longer;
     const struct footprint *reach = reading ? reach_of_read(handle, footprint, &longer) : footprint;
     bool overlap = team_any(&handle->team, others_overlap(handle, reach, NULL));
-    handle->unsettled = false;
+
     if (overlap && fence_all_nodes(handle, error) < 0)
         return -1;
     return fence(handle, footprint, reading, error);

@@ -22,15 +22,14 @@ int fence_node(struct handle *handle, struct range range, struct error *error);
 /* The size that the file will have; for a watched handle, only the end of what is pending. Waits
  * for no drain. Returns an MPI error class. */
 int fence_free_size(struct handle *handle, MPI_Offset *size);
-/* Waits until the node's other ranks have logged the last collective write, which they are in. */
-void fence_settle(struct handle *handle);
 
 /* These are collective. */
 
-/* Orders what follows after all that any rank did before the call. */
-void fence_order(struct handle *handle);
+/* Orders what follows after all that this node's ranks did before the call. For a staged handle. */
+void fence_order_node(struct handle *handle);
 /* Drains every node of a file that is spread over several. All ranks get the same verdict. */
 int fence_all_nodes(struct handle *handle, struct error *error);
-/* fence_order and then fence, but through MPI rather than through the ledger. */
+/* Orders what follows after all that any rank did before the call, and then fences, through MPI
+ * rather than through the ledger. */
 int fence_together(struct handle *handle, const struct footprint *footprint, bool reading,
                    struct error *error);

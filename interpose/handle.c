@@ -131,11 +131,11 @@ int handle_each(const struct handle *handle, int (*visit)(struct handle *other, 
     return result;
 }
 
-bool handle_has_sibling(const struct handle *handle)
+bool handle_has_sibling(const struct handle *handle, bool only_wide)
 {
     pthread_rwlock_rdlock(&handles_lock);
     const struct handle *other = LIST_FIRST(&handles);
-    while (other && !is_sibling(handle, other))
+    while (other && !(is_sibling(handle, other) && (other->wide || !only_wide)))
         other = LIST_NEXT(other, listed);
     pthread_rwlock_unlock(&handles_lock);
     return other != NULL;

@@ -31,6 +31,7 @@ struct link {
     struct client client;
     uint64_t entry;
     uint32_t number; /* of the slot */
+    uint32_t leader; /* the slot of this node's first rank */
     struct board *board;
     struct slot *slot;
     bool prefetching; /* a SEGMENT request is unanswered */
@@ -72,6 +73,7 @@ struct handle {
     int amode;
     enum handle_kind kind;
     enum reason reason; /* why it is not staged */
+    bool wide;          /* its ranks are on several nodes, whether or not it is staged */
     /* Held for all that follows. Released while waiting for other ranks, and while MPI works. */
     pthread_mutex_t lock;
     struct settings settings;
@@ -92,13 +94,14 @@ struct handle {
     bool atomic;
     struct split split;
     bool dirty, forwarded; /* since the last sync, it was written directly, or by MPI */
+    int flush_failure;     /* errno value */
     char *gathered;
 
     struct place unseen; /* its spool, while that has no folder to watch; else the path is empty */
     struct link link;
     struct writer writer;
     uint64_t barriers, calls;
-    bool unsettled; /* others on the node may still be logging the last collective write */
+
     struct pending_map map;
     struct spread *spread; /* buffers for collective writes on several nodes */
 
@@ -134,8 +137,8 @@ struct handle *handle_find(MPI_File file);
  */
 int handle_each(const struct handle *handle, int (*visit)(struct handle *other, void *context),
                 void *context);
-/* Whether this process has the file open through another handle. */
-bool handle_has_sibling(const struct handle *handle);
+/* Whether this process has the file open through another handle that is wide, or through any. */
+bool handle_has_sibling(const struct handle *handle, bool only_wide);
 /* How many handles of this process are staged on several nodes, and how many own communicators. */
 int handles_spread(void);
 int handles_with_comms(void);

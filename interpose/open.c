@@ -33,7 +33,7 @@ struct opening {
     uint64_t node_id;
     bool writes;    /* the mode allows it */
     bool can_write; /* and every rank has its own descriptor for that */
-    bool spread;
+    bool has_wide_sibling;
     struct error obstacle; /* what keeps the file from being staged */
 };
 
@@ -101,10 +101,12 @@ static int compare_notes(struct opening *opening, struct error *failure)
                        -node,
                        !opening->can_write,
                        opening->obstacle.code != 0,
-                       failure->code != 0};
+                       failure->code != 0,
+                       handle_has_sibling(handle, true)};
     team_reduce(&handle->team, notes, COUNT_OF(notes), MPI_MAX);
-    opening->spread = notes[2] != -notes[3];
+    handle->wide = notes[2] != -notes[3];
     opening->can_write = !notes[4];
+    opening->has_wide_sibling = notes[7];
     if (notes[6])
         return team_agree(&handle->team, failure);
     if (notes[5])
@@ -124,7 +126,7 @@ static int attach(struct opening *opening)
     struct {
         uint64_t entry, open_id, slot, joined;
     } leader = {0};
-    if (opening->spread && (!team_split(team, opening->node_id) || !spread_init(handle)))
+    if (handle->wide && (!team_split(team, opening->node_id) || !spread_init(handle)))
         error_set(error, ENOMEM, "out of memory");
     message_init(&request, team->node_rank == 0 ? MESSAGE_ATTACH : MESSAGE_JOIN);
     request.flags = (handle->settings.flush == FLUSH_ONCLOSE ? FLAG_ONCLOSE : 0) |
@@ -151,7 +153,7 @@ static int attach(struct opening *opening)
     if (team->node_rank != 0 && leader.entry && !error->code)
         (void)link_attach(handle, &request, &reply, error);
     if (handle->link.slot) {
-        handle->link.slot->team = (uint32_t)leader.slot;
+        handle->link.leader = (uint32_t)leader.slot;
         handle->open_id = leader.open_id;
     }
     return team_agree(team, error) < 0 ? -1 : leader.joined != 0;
@@ -212,8 +214,9 @@ static bool try_to_stage(struct opening *opening, struct admission *admission)
     return false;
 }
 
-/* Other nodes could not learn of what a handle that is open on this one alone goes on to log. */
-static int stop_sibling(struct handle *other, void *error)
+/* Where the file is also open on several nodes, those could not learn of what a handle that is open
+ * on this one alone goes on to log. */
+static int stop_if_narrow(struct handle *other, void *error)
 {
     if (other->team.nodes > 1)
         return 0;
@@ -263,8 +266,8 @@ static int adopt(struct handle *handle, const char *name, MPI_Info info, struct 
     int able = compare_notes(&opening, failure);
     if (able < 0)
         return -1;
-    if (opening.spread) {
-        (void)handle_each(handle, stop_sibling, failure);
+    if (handle->wide) {
+        (void)handle_each(handle, stop_if_narrow, failure);
         if (team_agree(&handle->team, failure) < 0)
             return -1;
     }
@@ -280,6 +283,11 @@ static int adopt(struct handle *handle, const char *name, MPI_Info info, struct 
         link_close(handle);
         handle->open_id = sys_random_id();
         seek_admission(&opening, false, &admission);
+    }
+    if (handle->kind == HANDLE_STAGED && opening.has_wide_sibling) {
+        (void)stop_if_narrow(handle, failure);
+        if (team_agree(&handle->team, failure) < 0)
+            return -1;
     }
     if (admission.verdict == ADMIT_REFUSED) {
         *failure = admission.error;
@@ -300,6 +308,7 @@ static int adopt(struct handle *handle, const char *name, MPI_Info info, struct 
         else
             say_once(SAY_WARN, "writing directly, with nothing staged: %s", opening.obstacle.text);
     }
+    early_reopened(handle);
     if (handle->amode & MPI_MODE_APPEND)
         place_at_end(handle);
     if (handle->kind == HANDLE_WATCHED)

@@ -14,6 +14,8 @@ int serve_close(struct handle *handle, word *arguments);
 int serve_finalize(void);
 
 /* state.c */
+/* Fences `range` and forwards a collective call. */
+int serve_watched(struct handle *handle, enum call call, word *arguments, struct range range);
 int serve_set_view(struct handle *handle, word *arguments);
 int serve_seek(struct handle *handle, word *arguments);
 int serve_seek_shared(struct handle *handle, word *arguments);

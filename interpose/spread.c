@@ -169,7 +169,7 @@ int spread_write(struct handle *handle, struct stream *stream, const struct foot
     struct team *team = &handle->team;
     bool all_drained;
     share_all(handle, footprint);
-    handle->unsettled = false;
+
     struct share sum = sum_up(handle, &all_drained);
     enum reason reason =
         write_stop_reason(sum.stopped, sum.bytes / team->size, sum.pieces / team->size);

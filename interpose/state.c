@@ -21,17 +21,32 @@ static int drain(struct handle *handle, struct range range)
     struct footprint footprint = footprint_of_range(range);
     int class = MPI_SUCCESS;
     pthread_mutex_lock(&handle->lock);
-    if (handle->kind == HANDLE_WATCHED) {
-        if (fence(handle, &footprint, false, &error) < 0)
-            class = handle_fail(handle, &error);
-    } else {
-        if (fence_together(handle, &footprint, false, &error) == 0)
-            error.code = 0;
-        if (team_agree(&handle->team, &error) < 0)
-            class = handle_fail_together(handle, &error);
-    }
+    if (fence_together(handle, &footprint, false, &error) == 0)
+        error.code = 0;
+    if (team_agree(&handle->team, &error) < 0)
+        class = handle_fail_together(handle, &error);
     pthread_mutex_unlock(&handle->lock);
     return raise_if(handle, class);
+}
+
+/* A watched handle has no communicator to agree on a failure, so the call goes ahead regardless. */
+int serve_watched(struct handle *handle, enum call call, word *arguments, struct range range)
+{
+    struct error error;
+    pthread_mutex_lock(&handle->lock);
+    int result = fence_range(handle, range, &error);
+    pthread_mutex_unlock(&handle->lock);
+    int code = forward(call, arguments);
+    return result < 0 ? raise_if(handle, handle_fail(handle, &error)) : code;
+}
+
+static int drain_and_forward(struct handle *handle, enum call call, word *arguments,
+                             struct range range)
+{
+    if (handle->kind == HANDLE_WATCHED)
+        return serve_watched(handle, call, arguments, range);
+    int code = drain(handle, range);
+    return code == MPI_SUCCESS ? forward(call, arguments) : code;
 }
 
 /* Forwards a call whose argument number `index` is an info. */
@@ -166,16 +181,20 @@ int serve_seek(struct handle *handle, word *arguments)
 
 int serve_seek_shared(struct handle *handle, word *arguments)
 {
-    int code = (int)arguments[2] == MPI_SEEK_END ? drain(handle, WHOLE_FILE) : MPI_SUCCESS;
-    return code == MPI_SUCCESS ? forward(CALL_File_seek_shared, arguments) : code;
+    if ((int)arguments[2] != MPI_SEEK_END)
+        return forward(CALL_File_seek_shared, arguments);
+    return drain_and_forward(handle, CALL_File_seek_shared, arguments, WHOLE_FILE);
 }
 
 /* The last barrier keeps a fast rank's next write from draining before the resize. */
 static int resize(struct handle *handle, enum call call, word *arguments, int64_t keeps)
 {
-    int code = drain(handle, (struct range){keeps, INT64_MAX});
-    if (code != MPI_SUCCESS || handle->kind == HANDLE_WATCHED)
-        return code == MPI_SUCCESS ? forward(call, arguments) : code;
+    struct range affected = {keeps, INT64_MAX};
+    if (handle->kind == HANDLE_WATCHED)
+        return serve_watched(handle, call, arguments, affected);
+    int code = drain(handle, affected);
+    if (code != MPI_SUCCESS)
+        return code;
     struct board *board = handle->link.board;
     if (board && call == CALL_File_set_size && board->size > keeps)
         board->size = keeps;
@@ -209,9 +228,8 @@ int serve_preallocate(struct handle *handle, word *arguments)
 int serve_set_atomicity(struct handle *handle, word *arguments)
 {
     bool atomic = (int)arguments[1] != 0;
-    int code = drain(handle, atomic ? WHOLE_FILE : (struct range){0, 0});
-    if (code == MPI_SUCCESS)
-        code = forward(CALL_File_set_atomicity, arguments);
+    int code = drain_and_forward(handle, CALL_File_set_atomicity, arguments,
+                                 atomic ? WHOLE_FILE : (struct range){0, 0});
     if (code == MPI_SUCCESS)
         handle->atomic = atomic;
     return code;

@@ -117,6 +117,20 @@ void waiting_tick_client(void *context, const struct message *progress)
     }
 }
 
+/* With no lock: what is waited for may be a collective write that another thread is still in. */
+static void rest(const struct team *team, int64_t milliseconds)
+{
+    if (team && team->lock)
+        pthread_mutex_unlock(team->lock);
+    for (int64_t i = 0; i < milliseconds; i++) {
+        if (team)
+            team_progress(team);
+        sys_sleep_ms(1);
+    }
+    if (team && team->lock)
+        pthread_mutex_lock(team->lock);
+}
+
 enum ledger_outcome waiting_on_ledger(struct ledger_wait *wait, const struct team *team,
                                       const char *path, const char *what, struct error *error)
 {
@@ -127,11 +141,7 @@ enum ledger_outcome waiting_on_ledger(struct ledger_wait *wait, const struct tea
             watch_nudge(wait->site, wait->header.inode);
         waiting_tell(&waiting, path, wait->pending_bytes,
                      *wait->slowest ? wait->slowest : "unknown");
-        for (int64_t i = 0; i < wait->pause_ms; i++) {
-            if (team)
-                team_progress(team);
-            sys_sleep_ms(1);
-        }
+        rest(team, wait->pause_ms);
     }
     ledger_wait_end(wait);
     if (outcome != LEDGER_BROKEN && outcome != LEDGER_TROUBLE)

@@ -21,10 +21,12 @@ void write_touch(struct handle *handle)
 
 int write_flush(struct handle *handle, struct error *error)
 {
-    if (handle->dirty && fdatasync(handle->target) < 0)
-        return error_system(error, "cannot flush what was written directly");
+    /* The kernel reports a failed write-back only once, but its bytes stay lost. */
+    if (handle->dirty && fdatasync(handle->target) < 0 && !handle->flush_failure)
+        handle->flush_failure = errno;
     handle->dirty = false;
-    return 0;
+    errno = handle->flush_failure;
+    return errno ? error_system(error, "cannot flush what was written directly") : 0;
 }
 
 void write_explain(struct handle *handle)
@@ -117,7 +119,7 @@ int write_independent(struct handle *handle, struct stream *stream,
     if (reason == REASON_NONE &&
         (mode == INDEPENDENT_DIRECT || (spread && (mode == INDEPENDENT_AUTO || !large))))
         reason = REASON_independent;
-    fence_settle(handle);
+
     if (reason != REASON_NONE && fence(handle, footprint, false, error) < 0)
         return -1;
     if (reason == REASON_NONE && spread) {
@@ -147,15 +149,15 @@ int write_collective(struct handle *handle, struct stream *stream,
     if (handle->team.nodes > 1) {
         result = spread_write(handle, stream, footprint, error);
     } else {
-        fence_order(handle);
+        fence_order_node(handle);
         enum reason reason = reason_for(handle, footprint);
         if (reason != REASON_NONE)
             result = fence_node(handle, footprint->bounds, error);
         if (result == 0)
             result = write_stream(handle, stream, reason, error);
-        atomic_store_explicit(&slot->logged_call, ++handle->calls, memory_order_release);
     }
     atomic_store_explicit(&slot->hold, 0, memory_order_release);
-    handle->unsettled = handle->team.node_size > 1;
+    /* ROMIO's two-phase writes end in step, and programs come to rely on that. */
+    fence_order_node(handle);
     return result;
 }
