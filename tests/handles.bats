@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Several handles, threads, child processes, and the many ways of naming a file.
+# shellcheck disable=SC2030,SC2031 # a test and the functions that it calls share one shell
 # bats file_tags=each-mpi
 
 load helpers
