@@ -189,7 +189,7 @@ int link_segment(struct handle *handle, uint64_t sequence, int64_t *size, struct
         *size = link->ahead.size;
         return fd;
     }
-    struct message request, reply;
+    struct message request, reply = {0};
     segment_request(&request, sequence, *size);
     if (call(handle, &request, &reply, &fd, error) < 0)
         return -1;

@@ -33,9 +33,10 @@ void team_settle(struct team *team)
 /* Peers are spread over each node's ranks, so that no one rank takes all that comes in. */
 static bool choose_peers(struct team *team)
 {
-    team->peers = calloc(team->nodes, sizeof *team->peers);
+    size_t nodes = MAX(team->nodes, 1);
+    team->peers = calloc(nodes, sizeof *team->peers);
     int *node_of = malloc((size_t)team->size * sizeof *node_of);
-    int *sizes = calloc(team->nodes, sizeof *sizes), *seen = calloc(team->nodes, sizeof *seen);
+    int *sizes = calloc(nodes, sizeof *sizes), *seen = calloc(nodes, sizeof *seen);
     bool ready = team->peers && node_of && sizes && seen;
     if (!team_any(team, !ready) && ready) {
         int node = (int)team->node;

@@ -112,7 +112,9 @@ struct model {
 
 static uint32_t holder(const struct model *model, uint32_t row, int64_t at)
 {
-    return row < model->map.nodes ? row : (uint32_t)(at / model->map.domain_size % row);
+    uint32_t nodes = model->map.nodes;
+    require(nodes > 0);
+    return row < nodes ? row : (uint32_t)(at / model->map.domain_size % nodes);
 }
 
 static void check_query(const struct model *model, const struct run *run, uint32_t left_out)
