@@ -340,9 +340,11 @@ int serve_open(word *arguments)
     MPI_Info info = hints_resolve(handle, given);
     int code = REAL(File_open, arguments[0], arguments[1], arguments[2], (word)info, arguments[4]);
     struct error failure = {0};
+    int64_t began_ns = now_ns();
     handle->file = code == MPI_SUCCESS ? *file : MPI_FILE_NULL;
     if (code == MPI_SUCCESS && adopt(handle, name_opened(name), info, &failure) < 0)
         code = handle_fail_together(handle, &failure);
+    handle->tally.times.open_ns = now_ns() - began_ns;
     if (info != given)
         PMPI_Info_free(&info);
     if (code == MPI_SUCCESS) {

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define REASON_TEXT(name) #name,
+#define REASON_TEXT(name, why) #name,
 static const char *const reasons[] = {DIRECT_REASONS(REASON_TEXT)};
 
 static _Atomic int64_t untold_staged, untold_direct, untold_ns;
@@ -66,6 +66,7 @@ void report_file(const char *path, const struct tally *tally, const struct setti
     FIELD(sums, staged_bytes);
     FIELD(sums, exchanged_bytes);
     FIELD(sums, fences);
+    FIELD(times, open_ns);
     FIELD(times, write_ns);
     FIELD(times, fence_ns);
     FIELD(times, sync_ns);
@@ -81,8 +82,8 @@ void report_file(const char *path, const struct tally *tally, const struct setti
     if (fclose(out) != 0 || !append(line, size)) {
         untold_staged += tally->sums.staged_bytes;
         untold_direct += direct;
-        untold_ns += tally->times.write_ns + tally->times.fence_ns + tally->times.sync_ns +
-                     tally->times.close_ns;
+        untold_ns += tally->times.open_ns + tally->times.write_ns + tally->times.fence_ns +
+                     tally->times.sync_ns + tally->times.close_ns;
     }
     free(line);
 }

@@ -1,22 +1,10 @@
 /* What became of a file's writes, for the summary of `spillway run`. */
 #pragma once
 
+#include "common/reasons.h"
 #include "common/settings.h"
 
-/* Why bytes were not staged. */
-#define DIRECT_REASONS(X) \
-    X(disabled)           \
-    X(unusable)           \
-    X(shared)             \
-    X(independent)        \
-    X(full)               \
-    X(fences)             \
-    X(atomic)             \
-    X(datarep)            \
-    X(shared_pointer)     \
-    X(memory)
-
-#define REASON_NAME(name) REASON_##name,
+#define REASON_NAME(name, why) REASON_##name,
 enum reason { DIRECT_REASONS(REASON_NAME) REASON_COUNT, REASON_NONE = REASON_COUNT };
 
 /* All int64_t, so that each half can be reduced as an array. */
@@ -26,6 +14,7 @@ struct tally {
         int64_t direct[REASON_COUNT];
     } sums;
     struct {
+        int64_t open_ns; /* only what Spillway adds to it */
         int64_t write_ns, fence_ns, sync_ns, close_ns;
     } times;
 };

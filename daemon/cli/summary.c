@@ -1,5 +1,6 @@
 #include "daemon/cli/summary.h"
 
+#include "common/reasons.h"
 #include "common/say.h"
 #include "common/text.h"
 #include "daemon/cli/output.h"
@@ -11,28 +12,15 @@
 /* A shorter wait is not worth weaker guarantees. */
 #define ADVICE_FROM_NS INT64_C(500000000)
 
+#define REASON_ROW(name, why) {#name, why},
 static const struct {
     const char *key, *why;
-} reasons[] = {
-    {"disabled", "staging is off (cache = disable)"},
-    {"unusable", "the spool, the daemon or the file could not be used (try: spillway check)"},
-    {"shared", "the file was open elsewhere at the same time"},
-    {"independent", "independent writes (see the setting `independent`)"},
-    {"full", "the spool was full (see the setting `capacity`)"},
-    {"fences", "the file needed too many fences, so staging stopped (see `fence_limit`)"},
-    {"atomic", "atomic mode"},
-    {"datarep", "a data representation other than native"},
-    {"shared_pointer", "shared file pointer"},
-    {"memory", "the buffer is not host memory, or its datatype cannot be decoded"},
-};
+} reasons[] = {DIRECT_REASONS(REASON_ROW)};
 
 static const struct {
     const char *key, *name;
-} phases[] = {{"write_ns", "writes"},
-              {"fence_ns", "fences"},
-              {"sync_ns", "sync"},
-              {"close_ns", "close"},
-              {"finalize_ns", "MPI_Finalize"}};
+} phases[] = {{"write_ns", "writes"}, {"open_ns", "open"},   {"fence_ns", "fences"},
+              {"sync_ns", "sync"},    {"close_ns", "close"}, {"finalize_ns", "MPI_Finalize"}};
 
 struct summary {
     json_t *direct;    /* bytes by reason */

@@ -1,0 +1,14 @@
+/* Why bytes were not staged: the key in a report, and the explanation in the summary. */
+#pragma once
+
+#define DIRECT_REASONS(X)                                                                    \
+    X(disabled, "staging is off (cache = disable)")                                          \
+    X(unusable, "the spool, the daemon or the file could not be used (try: spillway check)") \
+    X(shared, "the file was open elsewhere at the same time")                                \
+    X(independent, "independent writes (see the setting `independent`)")                     \
+    X(full, "the spool was full (see the setting `capacity`)")                               \
+    X(fences, "the file needed too many fences, so staging stopped (see `fence_limit`)")     \
+    X(atomic, "atomic mode")                                                                 \
+    X(datarep, "a data representation other than native")                                    \
+    X(shared_pointer, "shared file pointer")                                                 \
+    X(memory, "the buffer is not host memory, or its datatype cannot be decoded")
