@@ -147,6 +147,9 @@ static int write_to_target(struct drain *drain, struct batch *batch)
     int result = open_target(drain, &site);
     if (result == 0 && !force)
         result = custody_check(store, &site, drain->target.fd, &drain->error);
+    drain->cleared = result == 0 && drain->unannounced;
+    if (drain->cleared)
+        result = error_set(&drain->error, EAGAIN, "the other nodes must hear of the write first");
     /* So that, after a loss of power, the change of the mtime is known to be ours. */
     if (result == 0 && store->board->sealed) {
         store->board->draining_ns = clock_ns(CLOCK_REALTIME);
@@ -160,7 +163,7 @@ static int write_to_target(struct drain *drain, struct batch *batch)
     }
     if (result == 0)
         atomic_raise(&store->board->size, batch->end);
-    drain->suspect = result < 0;
+    drain->suspect = result < 0 && !drain->cleared;
     custody_leave(&site, drain->directory);
     return result;
 }
@@ -182,6 +185,7 @@ void drain_run(struct drain *drain)
 {
     struct batch batch;
     drain->error.code = 0;
+    drain->cleared = false;
     int result = batch_collect(&batch, &drain->request, drain->progress, &drain->error);
     if (result < 0 && drain->error.code == EPROTONOSUPPORT)
         drain->error.code = CUSTODY_HELD;

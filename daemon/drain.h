@@ -13,6 +13,7 @@ struct drain {
     const char *copy_to;       /* write there instead, and record nothing */
     int directory;             /* a rank's descriptor, or -1 */
     int given;                 /* a rank's descriptor of the target, or -1. The worker takes it */
+    bool unannounced;          /* stop short of the first write */
     int writers;
     struct meter *meter;
     _Atomic bool cancelled;
@@ -23,6 +24,7 @@ struct drain {
     _Atomic int64_t written;
     int64_t bytes;
     bool complete;
+    bool cleared;       /* it stopped for `unannounced`, and custody allows the write */
     struct error error; /* its code is 0 on success */
 };
 

@@ -70,6 +70,7 @@ struct file {
     struct pass pass;
     int64_t look_ms, pending_ms, seen_staged; /* for the timing of background drains */
     int64_t drained_ms;                       /* when a batch last ended */
+    int64_t wrote_ms;                         /* and one that may have changed the target */
     int64_t closed_ns;                        /* wall clock of a handle's last close, or 0 */
     bool queued;                              /* it waits for an earlier checkpoint's drain */
 

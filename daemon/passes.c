@@ -156,6 +156,8 @@ static void batch_done(struct task *task)
     struct drain *drain = &file->drain;
     file->server->draining--;
     file->drained_ms = now_ms();
+    if (!drain->copy_to && !drain->unannounced)
+        file->wrote_ms = file->drained_ms;
     if (drain->copy_to) {
         struct progress *old = file->copy_progress;
         file->copy_progress = drain->progress;
@@ -164,6 +166,8 @@ static void batch_done(struct task *task)
             end_copy(file);
     } else if (!drain->error.code) {
         note_success(file);
+    } else if (drain->cleared) {
+        file->announcing = true;
     } else if (!drain->cancelled) {
         note_failure(file, &drain->error);
     }
@@ -311,6 +315,8 @@ int64_t passes_step(struct file *file)
         return NEVER;
     }
     file->drain_task.urgent = urgent;
+    bool cleared = file->announcing;
+    file->announcing = file->drain.unannounced = false;
     if (file->copy_to)
         return start_copy_batch(file);
     if (file->unreadable)
@@ -330,11 +336,15 @@ int64_t passes_step(struct file *file)
     file->queued = !urgent && passes_has_elder(file);
     if (file->queued)
         return now_ms() + QUEUE_LOOK_MS;
+    /* An announcement explains every earlier change of the target too, even another program's. So
+     * a dead job's batch first runs only as far as the check of custody. */
     if (reports_must_announce(file)) {
-        file->announcing = true;
-        return NEVER;
+        file->drain.unannounced =
+            !cleared && !file->force && !store_has_ranks(&file->store, 0, ENTRY_MAX_SLOTS);
+        file->announcing = !file->drain.unannounced && file->post_failures == 0;
+        if (file->announcing)
+            return NEVER;
     }
-    file->announcing = false;
     /* A pass that serves someone keeps its limit, or busy writers could put its end off forever. */
     if (!file->pass.active || file->pass.ticket <= MAX(file->drains.served, file->drains.refused))
         file->pass = plan_pass(file, urgent);

@@ -27,7 +27,7 @@ static bool is_announced(const struct file *file)
 
 bool reports_must_announce(const struct file *file)
 {
-    return file->store.identity.nodes > 1 && !is_announced(file) && file->post_failures == 0;
+    return file->store.identity.nodes > 1 && !is_announced(file);
 }
 
 static enum node_state state_of(const struct file *file)
@@ -41,8 +41,9 @@ static enum node_state state_of(const struct file *file)
 
 static bool is_writing(const struct file *file)
 {
-    return file->announcing || file->drain_task.busy ||
-           now_ms() - file->drained_ms < WRITING_LINGERS_MS;
+    const struct drain *drain = &file->drain;
+    return file->announcing || (file->drain_task.busy && !drain->copy_to && !drain->unannounced) ||
+           now_ms() - file->wrote_ms < WRITING_LINGERS_MS;
 }
 
 static void compose(const struct file *file, struct ledger_page *page)
