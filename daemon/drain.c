@@ -27,7 +27,7 @@ struct crew {
     const struct target *target;
     const struct ledger_site *site; /* NULL if custody is not checked */
     pthread_mutex_t lock;
-    int64_t checked_ms;
+    _Atomic int64_t checked_ms;
     bool failed;
 };
 
@@ -40,30 +40,40 @@ static int next_window(struct crew *crew, struct window *window, struct error *e
     int result = 0;
     if (!crew->failed)
         result = batch_next_window(crew->batch, store->identity.domain_size, window, error);
-    /* A node that was stalled may have been given up meanwhile. */
-    if (result > 0 && crew->site &&
-        now_ms() - crew->checked_ms > MIN(RECHECK_MS, store->identity.timeout_ms / 2)) {
-        result = custody_recheck(store, crew->site, crew->target->fd, error) < 0 ? -1 : 1;
-        crew->checked_ms = now_ms();
-    }
     pthread_mutex_unlock(&crew->lock);
     return result;
+}
+
+/* A node that was stalled, even between two writes of a window, may have been given up meanwhile.
+ */
+static int permit_write(void *context, struct error *error)
+{
+    struct crew *crew = context;
+    const struct store *store = crew->drain->store;
+    int64_t now = now_ms();
+    if (crew->drain->cancelled)
+        return error_set(error, ECANCELED, "the drain was stopped");
+    if (crew->site && now - crew->checked_ms > MIN(RECHECK_MS, store->identity.timeout_ms / 2)) {
+        if (custody_recheck(store, crew->site, crew->target->fd, error) < 0)
+            return -1;
+        crew->checked_ms = now;
+    }
+    if (!crew->drain->copy_to)
+        store->board->draining_ns = clock_ns(CLOCK_REALTIME);
+    return 0;
 }
 
 static void *write_windows(void *argument)
 {
     struct crew *crew = argument;
     struct drain *drain = crew->drain;
-    struct target_traffic traffic = {drain->meter, &drain->written, &drain->cancelled};
+    struct target_traffic traffic = {drain->meter, &drain->written, permit_write, crew};
     struct error error;
     struct window *window =
         mmap(NULL, sizeof *window, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     int result = window == MAP_FAILED ? error_system(&error, "cannot drain") : 0;
-    while (result == 0 && (result = next_window(crew, window, &error)) > 0) {
-        if (!drain->copy_to)
-            drain->store->board->draining_ns = clock_ns(CLOCK_REALTIME);
+    while (result == 0 && (result = next_window(crew, window, &error)) > 0)
         result = target_write(crew->target, window, &traffic, &error);
-    }
     if (window != MAP_FAILED)
         munmap(window, sizeof *window);
     pthread_mutex_lock(&crew->lock);

@@ -50,8 +50,8 @@ static int write_extents(int fd, const struct window *window, const struct targe
     for (struct range extent = {0, 0}; window_next(window, extent.end, &extent);) {
         for (int64_t at = extent.start, size; at < extent.end; at += size) {
             size = meter_take(traffic->meter, extent.end - at);
-            if (*traffic->cancelled)
-                return error_set(error, ECANCELED, "the drain was stopped");
+            if (traffic->permit(traffic->context, error) < 0)
+                return -1;
             if (sys_write_at(fd, window_bytes(window, at), (size_t)size, at) < 0)
                 return error_system(error, "cannot write");
             meter_count(traffic->meter, size);

@@ -18,7 +18,8 @@ int target_open(struct target *target, int known, struct error *error);
 struct target_traffic {
     struct meter *meter;
     _Atomic int64_t *written;
-    const _Atomic bool *cancelled; /* makes a write fail with ECANCELED */
+    int (*permit)(void *context, struct error *error); /* asked just before each write */
+    void *context;
 };
 
 /* Writes the window's extents and nothing else. Several threads may do so at once. */
