@@ -109,8 +109,13 @@ static int check_unchanged(const struct store *store, struct ledger *ledger, int
     if ((int64_t)status.stx_size < store->board->size)
         return error_set(error, CUSTODY_HELD, "it has shrunk from %" PRId64 " to %" PRId64 " bytes",
                          store->board->size, (int64_t)status.stx_size);
-    struct timespec mtime = {status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec};
-    return check_mtime(store, ledger, timespec_ns(mtime), error);
+    int64_t mtime_ns =
+        timespec_ns((struct timespec){status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec});
+    /* As `cp -p` leaves it. The margin is for clocks that differ. */
+    if (mtime_ns < store->board->mtime_ns &&
+        mtime_ns < store->identity.created_ns - store->identity.timeout_ms * 1000000)
+        return error_set(error, CUSTODY_HELD, "an older version has been put in its place");
+    return check_mtime(store, ledger, mtime_ns, error);
 }
 
 static int check(const struct store *store, const struct ledger_site *site, int target, bool whole,
