@@ -111,6 +111,16 @@ void board_unmap(struct board *board)
         munmap(board, sizeof *board);
 }
 
+uint32_t board_seal(const struct board *board)
+{
+    uint64_t sum = board->slots;
+    for (uint32_t i = 0; i < board_slots(board); i++) {
+        uint64_t tail = board->slot[i].tail;
+        sum = checksum(&tail, sizeof tail, sum);
+    }
+    return (uint32_t)sum | 1;
+}
+
 bool board_overlaps(const struct board *board, struct range range)
 {
     if (range.start >= range.end)

@@ -89,7 +89,7 @@ struct board {
     _Atomic uint32_t strays;       /* it has had writes staged that other nodes know nothing of */
     _Atomic uint32_t warned;       /* a rank has said that it cannot stage */
     _Atomic uint32_t active;       /* the ledger exists */
-    _Atomic uint32_t sealed;       /* every log has ended, and it and its tail are durable */
+    _Atomic uint32_t sealed;       /* board_seal, once every log has ended and is durable; else 0 */
     _Atomic uint32_t delivered;    /* all is on the target, and the entry is gone */
     _Atomic int64_t size;          /* the target is known to be at least this long */
     _Atomic uint64_t drained_call; /* collective writes up to this one are durable */
@@ -130,6 +130,9 @@ static inline uint32_t board_slots(const struct board *board)
 {
     return MIN(board->slots, (uint32_t)ENTRY_MAX_SLOTS);
 }
+
+/* A sum of the tails, never 0. */
+uint32_t board_seal(const struct board *board);
 
 /* Whether `range` may have bytes that are not drained. */
 bool board_overlaps(const struct board *board, struct range range);

@@ -94,6 +94,8 @@ static bool board_is_sound(const struct file *file, const uint64_t *ends, uint32
     const struct board *board = file->store.board;
     if (store_has_ranks(&file->store, 0, ENTRY_MAX_SLOTS))
         return true;
+    if (board->sealed && board->sealed != board_seal(board))
+        return false;
     bool rebooted = strcmp(file->store.identity.boot_id, store_boot_id()) != 0;
     if ((rebooted && !board->sealed && !file->kept) || board->slots < slots ||
         board->slots > ENTRY_MAX_SLOTS)
@@ -129,7 +131,7 @@ static void restore(struct file *file)
         file->progress->flags |= PROGRESS_CUT;
         board->slots = slots;
         board->active = true;
-        board->sealed = false;
+        board->sealed = 0;
     }
     for (uint32_t i = 0; i < slots; i++) {
         struct slot *slot = &board->slot[i];

@@ -37,7 +37,7 @@ static int flush_all(const struct log_sync *sync)
         return -1;
     if (!sync->seal)
         return 0;
-    sync->store->board->sealed = true;
+    sync->store->board->sealed = board_seal(sync->store->board);
     return fdatasync(sync->store->fd);
 }
 
