@@ -171,7 +171,9 @@ void file_release_segments(struct file *file)
         uint64_t start = log_position(segment->id.sequence, 0);
         bool drained = segment->id.sequence < log_sequence(slot->drained) ||
                        (ended && slot->drained >= slot->tail);
-        if ((ended && start >= slot->tail) || (drained && !file->keep)) {
+        /* One that is too small was being made when a daemon died. */
+        bool useless = start >= slot->tail && (ended || segment->size < SEGMENT_SMALLEST);
+        if (useless || (drained && !file->keep)) {
             TAILQ_REMOVE(&file->segments, segment, link);
             spool_release(&file->server->spool, segment);
         }
