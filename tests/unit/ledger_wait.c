@@ -136,7 +136,9 @@ static void a_blank_header_gets_a_moment_before_it_counts_as_damage(void **state
     begin(1, GOAL_COMPLETE);
     put_file(site.name, "");
     assert_int_equal(step(), LEDGER_WAITING);
-    waiter.started_ms -= TIMEOUT_MS;
+    waiter.started_ms -= TIMEOUT_MS; /* however long the wait has lasted */
+    assert_int_equal(step(), LEDGER_WAITING);
+    waiter.doubted_ms -= TIMEOUT_MS;
     assert_int_equal(step(), LEDGER_BROKEN);
 }
 
