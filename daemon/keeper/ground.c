@@ -66,13 +66,13 @@ static int open_trusted(const char *path, char real[PATH_MAX], struct stat *stat
                         struct error *error)
 {
     if (*path != '/')
-        return error_set(error, EINVAL, "the service needs an absolute path");
+        return error_set(error, EPERM, "the service needs an absolute path");
     if (make_trusted(path, 0, real, error) < 0)
         return -1;
-    int fd = open(*real ? real : "/", OPEN_DIRECTORY);
+    int fd = realpath(path, real) ? open(real, OPEN_DIRECTORY) : -1;
     if (fd >= 0 && fstat(fd, status) < 0)
         sys_close(&fd);
-    return fd < 0 ? error_system(error, "cannot open %s", real) : fd;
+    return fd < 0 ? error_system(error, "cannot open %s", path) : fd;
 }
 
 /* In a shared directory anyone can take the name first. To refuse would let them stop the service,
@@ -154,7 +154,7 @@ static int take_socket(struct ground *ground, const char *socket, struct error *
         result = error_set(error, EPERM, "others may write to %s, and could take the name", real);
     else if (!*name ||
              (fstatat(directory, name, &old, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISSOCK(old.st_mode)))
-        result = error_set(error, EEXIST, "something that is not a socket has that name");
+        result = error_set(error, EPERM, "something that is not a socket has that name");
     else if (claim_socket(ground, directory, name, error) < 0)
         result = -1;
     else if ((ground->listener = socket_listen(directory, name)) < 0 ||
@@ -174,6 +174,13 @@ int ground_open(struct ground *ground, const struct settings *settings, struct e
     if (take_socket(ground, settings->socket, error) < 0)
         return error_wrap(error, "socket %s", settings->socket);
     return 0;
+}
+
+/* Else a user who locked the old file would make jobs wait for a service that has gone. */
+void ground_withdraw(const struct ground *ground)
+{
+    if (ftruncate(ground->lock, 0) < 0)
+        say(SAY_WARN, "cannot empty the socket's lock file: %s", strerror(errno));
 }
 
 static struct short_text folder_name(uid_t uid)

@@ -16,6 +16,9 @@ struct ground {
 /* Makes the spool, takes the socket and announces the service. The caller exits on failure. */
 int ground_open(struct ground *ground, const struct settings *settings, struct error *error);
 
+/* Takes the announcement back. */
+void ground_withdraw(const struct ground *ground);
+
 /* Makes sure that the user has a private folder, and gives its path. */
 int ground_make_folder(const struct ground *ground, uid_t uid, char path[PATH_MAX],
                        struct error *error);

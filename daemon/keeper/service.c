@@ -264,7 +264,8 @@ int keeper_service(const struct settings *settings)
         (keeper.signals = process_watch_signals(&error)) < 0 ||
         ground_open(&keeper.ground, settings, &error) < 0) {
         say(SAY_ERROR, "%s", error.text);
-        return EXIT_FAILED;
+        /* An unsafe place is a fault of the configuration: systemd is not to try again. */
+        return error.code == EPERM ? EXIT_USAGE : EXIT_FAILED;
     }
     uint64_t watchdog_us;
     if (sd_watchdog_enabled(0, &watchdog_us) > 0)
@@ -281,5 +282,6 @@ int keeper_service(const struct settings *settings)
         say(SAY_WARN, "killed %d daemons that had not finished", killed);
     if (ground_each_with_logs(&keeper.ground, report_leftover, NULL, &error) < 0)
         say(SAY_WARN, "%s", error.text);
+    ground_withdraw(&keeper.ground);
     return EXIT_DONE;
 }

@@ -65,7 +65,8 @@ foreground, until it is signalled. A job that finds no daemon starts one itself.
 	It could not start, or another already runs.
 
 *2*
-	A fault in the command line or the settings.
+	A fault in the command line or the settings, or a spool or socket that other
+	users could tamper with.
 
 # ENVIRONMENT
 
