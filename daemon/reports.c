@@ -178,6 +178,11 @@ static int64_t poll_ms(const struct file *file)
 {
     const struct identity *identity = &file->store.identity;
     int64_t interval = file_is_pending(file) || is_writing(file) ? PENDING_POLL_MS : IDLE_POLL_MS;
+    /* A job's second open of the file waits for every node to answer, and mostly follows closely on
+     * its other calls. So the looks thin out gradually after each report. */
+    if (identity->nodes > 1)
+        interval = MIN(interval, BEHIND_POLL_MS + (file->bell.listened_ms - file->posted_ms) / 2);
+    interval = MAX(interval, BEHIND_POLL_MS);
     if (file->posted.drained_call < file_logged_call(file) && file->handles > 0)
         interval = BEHIND_POLL_MS;
     interval = MAX(interval, identity->nodes / NODES_A_POLL_MS);
