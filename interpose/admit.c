@@ -187,8 +187,9 @@ void admit_deletion(const char *name, const struct settings *settings)
     enum ledger_outcome outcome = waiting_on_ledger(&wait, &alone, name, "delete", &error);
     if (outcome == LEDGER_BROKEN)
         say(SAY_WARN, "%s is deleted while incomplete: %s", name, error.text);
+    /* EAGAIN: the last daemon to finish is removing it at this moment. */
     if ((outcome == LEDGER_BROKEN || outcome == LEDGER_ALL_DONE) &&
-        ledger_remove(&site, wait.open_id, &error) < 0)
+        ledger_remove(&site, wait.open_id, &error) < 0 && error.code != EAGAIN)
         say(SAY_WARN, "%s: %s", name, error.text);
     sys_close(&site.directory);
 }
