@@ -311,6 +311,8 @@ static struct typemap random_derived(struct dice *dice, struct type_rules rules)
     typemap_say(&maker.map, "%s", maker.large ? "large:" : "");
     PICK(dice, makers)(&maker);
     typemap_say(&maker.map, "%s)", maker.element.text);
+    if (!maker.map.size) /* It may have taken no element, and so none of its traits. */
+        typemap_add(&maker.map, &maker.element, 0, 0);
     typemap_commit(&maker.map);
     typemap_free(&maker.element);
     return maker.map;

@@ -101,10 +101,14 @@ void typemap_commit(struct typemap *map)
     MPI_Type_commit(&map->type);
     map->derived = true;
     if (!map->size)
-        map->traits |= HAS_EMPTY_BLOCK;
+        map->traits |= HAS_EMPTY_BLOCK | HAS_EMPTY_TYPE;
     learn_extent(map);
     if (map->extent < 0)
         map->traits |= HAS_NEGATIVE_EXTENT;
+    if (map->low < 0)
+        map->traits |= HAS_NEGATIVE_OFFSET;
+    if (map->traits & HAS_NESTING && map->traits & HAS_EMPTY_BLOCK)
+        map->traits |= HAS_NESTED_EMPTY;
 }
 
 void typemap_free(struct typemap *map)

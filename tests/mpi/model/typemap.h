@@ -27,6 +27,9 @@ enum trait {
     HAS_BOUNDS = 1 << 11,       /* resized, subarray or darray */
     HAS_EMPTY_FIELD = 1 << 12,  /* a struct with a member of an empty type */
     HAS_NEGATIVE_EXTENT = 1 << 13,
+    HAS_NEGATIVE_OFFSET = 1 << 14,
+    HAS_NESTED_EMPTY = 1 << 15, /* both nesting and an empty block */
+    HAS_EMPTY_TYPE = 1 << 16,
 };
 
 struct typemap {
