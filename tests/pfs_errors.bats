@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2030,SC2031 # a test and the functions that it calls share one shell
 # Errors of the target's file system: passing ones are retried, and lasting ones reach the job.
 
 load helpers

@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2030,SC2031 # a test and the functions that it calls share one shell
 # A node loses power: of its spool, and of what it wrote to the target, only what was fsynced
 # remains. tests/aids/power.c records that.
 
@@ -20,7 +21,7 @@ image_of() { echo "$POWER/$(stat -c %i-%.9W "$1")"; }
 lose_spool() {
     local image
     image=$(image_of "$SPILLWAY_SPOOL")
-    mv "$SPILLWAY_SPOOL" "$POWER/before"
+    rm -r "$SPILLWAY_SPOOL"
     [[ ! -e $image ]] || cp -rL "$image" "$SPILLWAY_SPOOL"
 }
 
@@ -40,8 +41,9 @@ boot() {
     start_daemon "$PRELOADS"
 }
 
-# Ranks would start another daemon, so they go first.
+# A daemon that outlived its ranks would drain, and ranks that outlived it would start another.
 cut_power() {
+    kill -STOP "$DAEMON" || :
     [[ -z ${JOB-} ]] || kill_tree "$JOB"
     kill_nodes
     lose_spool
@@ -63,7 +65,6 @@ sweep() {
             close mark closed
         await has_stopped
         was_hit || break
-        kill -STOP "$DAEMON"
         cat "$FAULTS.hits"
         cut_power
         spillway wait || spillway recover --force || :
@@ -139,7 +140,7 @@ flushed_unasked() {
     flushed_unasked write 1 0 64K write 1 128K 64K die
     rules "stop write $FILE 2 2"
     background env "$PRELOADS" spillwayd
-    DAEMONS=($!)
+    DAEMON=$! DAEMONS=($!)
     await was_hit
     assert_holds "$FILE" 1:64K
     cut_power

@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2030,SC2031 # a test and the functions that it calls share one shell
 # `spillway recover` and `spillway discard`.
 
 load helpers

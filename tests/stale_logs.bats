@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2030,SC2031 # a test and the functions that it calls share one shell
 # A job is killed with data pending and its daemon is down. Old logs drain when that is safe, and
 # never over newer data.
 
