@@ -74,6 +74,7 @@ static int recover(struct connection *connection, struct file *file, const struc
         return abandon(connection, file, error);
     file->force |= force;
     file->retry_ms = file->post_retry_ms = 0;
+    file->post_failures = 0; /* or the answer would not wait for the ledger */
     connection->ticket = ++file->drains.asked;
     connection->size = file_pending_bytes(file);
     connection_wait(connection, WAIT_OUTCOME, file);
