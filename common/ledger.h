@@ -112,3 +112,6 @@ int ledger_remove(const struct ledger_site *site, uint64_t old_id, struct error 
  * old one is gone. */
 int ledger_replace(const struct ledger_site *site, uint64_t old_id, struct ledger_header *header,
                    struct ledger_page *first, mode_t mode, struct error *error);
+
+/* If the ledger is gone, clears what a caller of ledger_remove that died may have left. */
+void ledger_drop_claim(const struct ledger_site *site, uint64_t old_id);

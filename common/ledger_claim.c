@@ -82,6 +82,12 @@ int ledger_remove(const struct ledger_site *site, uint64_t old_id, struct error 
     return result < 0 ? -1 : 0;
 }
 
+void ledger_drop_claim(const struct ledger_site *site, uint64_t old_id)
+{
+    if (faccessat(site->directory, site->name, F_OK, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT)
+        unlinkat(site->directory, claim_of(site, old_id).name, 0);
+}
+
 int ledger_replace(const struct ledger_site *site, uint64_t old_id, struct ledger_header *header,
                    struct ledger_page *first, mode_t mode, struct error *error)
 {

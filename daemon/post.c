@@ -71,6 +71,8 @@ static int finish(struct post *post, const struct ledger_site *site)
 static int fail_to_open(struct post *post, const struct ledger_site *site)
 {
     struct error lookup;
+    if (post->errand == POST_FINISH)
+        ledger_drop_claim(site, post->store->identity.open_id);
     if (post->error.code != CUSTODY_HELD || post->directory >= 0)
         return -1;
     int found = custody_find(post->store, site, true, &lookup);

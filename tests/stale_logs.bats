@@ -176,6 +176,17 @@ assert_node_holds() {
     assert_whole 1:2M
 }
 
+@test "two nodes: a daemon that dies as it removes the ledger leaves nothing behind" {
+    export NODES=2
+    daemons_killed
+    on_node 0 spillway wait
+    rules "tear unlink $WORK/pfs/.out.spillway"
+    on_node 1 start_keeper
+    await is_tidy
+    was_hit
+    assert_whole 1:2M
+}
+
 @test "two nodes: daemons killed, file rewritten by a job with Spillway: both hold" {
     export NODES=2
     SPILLWAY_TIMEOUT=2s daemons_killed
