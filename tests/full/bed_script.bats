@@ -12,6 +12,18 @@ load bed
     exec {fd}>&-
 }
 
+@test "strict bed: so does a second descriptor on the mount that created the file" {
+    bed_up 2 --mode strict
+    /usr/bin/python3 - "$BED" <<'END'
+import os, sys
+creator = os.open(sys.argv[1] + "/mnt0/file", os.O_RDWR | os.O_CREAT)
+near, far = (os.open(f"{sys.argv[1]}/mnt{node}/file", os.O_RDWR) for node in (0, 1))
+os.pwrite(near, bytes(8192), 0)
+os.pwrite(far, b"new", 0)
+assert os.pread(near, 3, 0) == b"new"
+END
+}
+
 @test "stale bed: a descriptor keeps reading what another mount has replaced" {
     bed_up 2 --mode stale
     /usr/bin/python3 - "$BED" <<'END'
