@@ -34,15 +34,19 @@ assert_progress() {
     jq -se 'length == 4 and all(.close_ns + .sync_ns + .fence_ns > 12e9)' "$REPORT"
 }
 
-@test "a stalled file system is no silence: the close outlasts the timeout" {
+has_told_thrice() { (($(grep -c "waiting in close" job.out) >= 3)); }
+
+@test "a stalled file system is no silence: the close outlasts the timeout, and keeps saying so" {
     start_nodes "$FAULTY"
     rules "stall write $FILE"
-    SPILLWAY_TIMEOUT=1s begin_job create "$FILE" write 1 0 64K close
-    await was_hit
-    SPILLWAY_TIMEOUT=1s run -3 spillway wait --timeout 2500ms
+    PRELOAD=$BUILD/tests/aids/hasty.so begin_job create "$FILE" write 1 0 64K close
+    await has_told_thrice
     rules
     finish_job
-    (($(reported close_ns) > 2 * 1000 ** 3))
+    # By the job's own clock: a line at least once a minute, and no flood.
+    local seconds=$(($(reported close_ns) / 1000 ** 3)) lines
+    lines=$(wc -l <job.out)
+    ((seconds > 60 && lines >= seconds / 60 && lines <= seconds / 10))
     assert_whole 1:64K
 }
 

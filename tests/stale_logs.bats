@@ -158,6 +158,16 @@ assert_node_holds() {
     [[ ! -e $FILE ]]
 }
 
+@test "a file that was renamed while its daemon was down is held, until it is renamed back" {
+    daemons_killed
+    mv "$FILE" pfs/moved
+    run -1 spillway recover "$FILE"
+    assert_says "deleted or renamed"
+    mv pfs/moved "$FILE"
+    spillway recover "$FILE"
+    assert_whole 1:2M
+}
+
 @test "logs stay held across restarts of the daemon" {
     daemons_killed
     rewrite_without
