@@ -32,7 +32,7 @@ exports() { nm -D --defined-only --extern-only "$1" | awk '{ print $3 }' | grep 
 }
 
 fortran() {
-    [[ -x $(program "fortran_$1") ]] || skip "$MPI has no working Fortran compiler"
+    [[ -x $(program "fortran_$1") ]] || skip "no Fortran compiler here builds this binding"
     staged 2 "$(program "fortran_$1")"
     equal "$(reported staged_bytes)" 8000
     equal "$(od -An -v -td4 -w4 data | tr -d ' ')" "$(seq 2000)"
