@@ -338,16 +338,19 @@ int serve_open(word *arguments)
     text_copy(handle->path, sizeof handle->path, handle->alias);
 
     MPI_Info info = hints_resolve(handle, given);
+    /* MPICH 5.0 returns success from a failed call once the program's error handler has returned.
+     */
+    *file = MPI_FILE_NULL;
     int code = REAL(File_open, arguments[0], arguments[1], arguments[2], (word)info, arguments[4]);
     struct error failure = {0};
     int64_t began_ns = now_ns();
     handle->file = code == MPI_SUCCESS ? *file : MPI_FILE_NULL;
-    if (code == MPI_SUCCESS && adopt(handle, name_opened(name), info, &failure) < 0)
+    if (handle->file != MPI_FILE_NULL && adopt(handle, name_opened(name), info, &failure) < 0)
         code = handle_fail_together(handle, &failure);
     handle->tally.times.open_ns = now_ns() - began_ns;
     if (info != given)
         PMPI_Info_free(&info);
-    if (code == MPI_SUCCESS) {
+    if (code == MPI_SUCCESS && handle->file != MPI_FILE_NULL) {
         pthread_mutex_unlock(&handle->lock);
         handle_enlist(handle);
         return code;

@@ -83,6 +83,10 @@ int serve_set_view(struct handle *handle, word *arguments)
     int code = forward_with_hints(handle, CALL_File_set_view, arguments, 5);
     if (code != MPI_SUCCESS || handle->kind == HANDLE_WATCHED)
         return code;
+    /* MPICH 5.0 refuses these but returns success, if the program has an error handler. */
+    if ((MPI_Datatype)arguments[2] == MPI_DATATYPE_NULL ||
+        (MPI_Datatype)arguments[3] == MPI_DATATYPE_NULL)
+        return code;
     MPI_Count etype_size = 0;
     PMPI_Type_size_x((MPI_Datatype)arguments[2], &etype_size);
     struct view view = {arguments[1], etype_size, datatype_layout((MPI_Datatype)arguments[3]),

@@ -80,7 +80,8 @@ load scenes
 }
 
 @test "failed opens reach the default handler, which files inherit" {
-    play 1 bad_arguments no_file
+    run -0 play 1 bad_arguments no_file
+    equal "$(warnings)" 0
     assert_no_ledger
 }
 
