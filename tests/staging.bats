@@ -109,9 +109,11 @@ one_aggregator() {
 
 @test "a view of 10^8 one-byte blocks adds under 32 MiB to what MPI itself uses" {
     local native_kib staged_kib
-    native_kib=$(native 1 "$(program extremes)" huge_view)
-    rm huge_view
+    mkdir native
+    background native 1 env -C native "$(program extremes)" huge_view >native/peak
     staged_kib=$(play 1 extremes huge_view)
+    wait $!
+    native_kib=$(<native/peak)
     echo "peak memory: $native_kib KiB natively, $staged_kib KiB staged"
     ((staged_kib - native_kib < 32 * 1024))
     equal "$(reported staged_bytes)" 40000

@@ -5,7 +5,7 @@
 
 enum { BLOCK = 1000 };
 
-#if MPI_VERSION >= 4
+#ifdef MPI_SESSION_NULL
 static void use_file(MPI_Comm comm, MPI_File file)
 {
     put_by(MPI_File_write_at_all, file, rank * BLOCK, BLOCK, 1);
@@ -22,7 +22,7 @@ int main(int argc, char **argv)
 {
     EXPECT(argc == 2);
     doing = argv[1];
-#if MPI_VERSION >= 4
+#ifdef MPI_SESSION_NULL
     MPI_Session session;
     MPI_Group group;
     MPI_Comm comm;
