@@ -25,7 +25,9 @@ CLI_SOURCES := $(wildcard daemon/cli/*.c)
 all:
 
 # Sets MPIS to the ABIs found, and MPICC_abi, MPIFC_abi, MPIEXEC_abi and MPI_INCLUDES_abi.
-$(shell mkdir -p $(BUILD) && scripts/find-mpi $(MPICC) >$(BUILD)/mpi.mk)
+# It is replaced in one step, since tests read it, and run make, side by side.
+$(shell mkdir -p $(BUILD) && scripts/find-mpi $(MPICC) >$(BUILD)/mpi.$$$$; \
+	mv $(BUILD)/mpi.$$$$ $(BUILD)/mpi.mk)
 include $(BUILD)/mpi.mk
 
 programs: $(BUILD)/bin/spillway $(BUILD)/bin/spillwayd $(BUILD)/lib/libspillway.so
