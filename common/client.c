@@ -9,6 +9,8 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 void client_init(struct client *client, const struct place *place, int64_t timeout_ms)
@@ -157,6 +159,16 @@ static int open_folder(const char *path, enum client_start start, struct error *
     return folder < 0 ? error_system(error, "cannot use the spool folder %s", path) : folder;
 }
 
+/* Root visits other users' folders, where the socket could be a link to someone else's. */
+static bool is_owners(int socket, int folder)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    struct stat status;
+    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           fstat(folder, &status) == 0 && peer.uid == status.st_uid;
+}
+
 static int reach_folder(struct client *client, enum client_start start, struct error *error)
 {
     const char *path = client->place.path;
@@ -173,6 +185,10 @@ static int reach_folder(struct client *client, enum client_start start, struct e
         result = start == CLIENT_START
                      ? spawn_daemon(path, client->timeout_ms, error)
                      : error_set(error, ECONNREFUSED, "no daemon serves %s", path);
+    if (client->socket >= 0 && !is_owners(client->socket, folder)) {
+        client_close(client);
+        result = error_set(error, EPERM, "the socket in %s is not its owner's", path);
+    }
     sys_close(&folder);
     return result;
 }

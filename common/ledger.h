@@ -10,6 +10,9 @@
 #define LEDGER_SUFFIX ".spillway"
 enum { LEDGER_VERSION = 1, LEDGER_PAGE = 4096, LEDGER_MAX_NODES = 1 << 17 };
 
+/* A daemon writes to a target only within this long of having found the ledger its own. */
+enum { LEDGER_LEASE_MS = 1000 };
+
 enum ledger_flag {
     LEDGER_SUPERSEDED = 1 << 0, /* a later open gave up on it: its logs must not be drained */
     LEDGER_MARKED = 1 << 1,     /* the file lacks data of an earlier open */

@@ -127,7 +127,7 @@ static enum ledger_outcome survey(struct ledger_wait *wait, struct ledger *ledge
     free(pages);
     if (result < 0)
         return LEDGER_TROUBLE;
-    if (tally.faults)
+    if (tally.faults && (!wait->thorough || tally.faults == tally.waited_for))
         return LEDGER_BROKEN;
     if (!tally.waited_for)
         return tally.unfinished ? LEDGER_REACHED : LEDGER_ALL_DONE;

@@ -25,6 +25,7 @@ struct ledger_wait {
     uint64_t open_id;      /* 0: whichever is found first */
     const uint64_t *calls; /* one for each node of the open `open_id` */
     int64_t timeout_ms;
+    bool thorough; /* nodes at fault do not end the wait for the others */
 
     /* As of the last step. */
     struct ledger_header header; /* open_id is 0 if it was never read */

@@ -35,6 +35,25 @@ static int hold_unreadable(struct file *file, const char *name, const struct err
     return blank == MAP_FAILED ? -1 : 0;
 }
 
+static int load(struct adoption *adoption, struct file *file, struct error *cause)
+{
+    enum { TRIES = 3, PAUSE_MS = 20 };
+    uint64_t id = file->store.identity.id;
+    for (int tried = 1;
+         store_load(&file->store, adoption->directory, id, adoption->progress, cause) < 0;
+         tried++) {
+        if (cause->code == ENODATA || cause->code == EBADMSG || cause->code == EPROTONOSUPPORT)
+            return -1;
+        if (tried == TRIES) {
+            struct error last = *cause;
+            return error_set(cause, last.code, "%s (a restarted daemon tries again)", last.text);
+        }
+        store_close(&file->store);
+        sys_sleep_ms(PAUSE_MS);
+    }
+    return 0;
+}
+
 static void adopt_entry(void *context, const char *name)
 {
     struct adoption *adoption = context;
@@ -46,8 +65,7 @@ static void adopt_entry(void *context, const char *name)
     }
     struct error cause;
     struct file *file = file_new(server, id);
-    bool loaded =
-        file && store_load(&file->store, adoption->directory, id, adoption->progress, &cause) == 0;
+    bool loaded = file && load(adoption, file, &cause) == 0;
     size_t size = progress_size(loaded ? adoption->progress->slots : 0);
     struct progress *progress = file ? realloc(file->progress, size) : NULL;
     if (progress)

@@ -72,10 +72,12 @@ static int recover(struct connection *connection, struct file *file, const struc
         return copy(connection, file, request->text, error);
     if (force && file->finished && file_has_loss(file))
         return abandon(connection, file, error);
-    file->force |= force;
+
     file->retry_ms = file->post_retry_ms = 0;
     file->post_failures = 0; /* or the answer would not wait for the ledger */
     connection->ticket = ++file->drains.asked;
+    if (force)
+        file->force_ticket = connection->ticket;
     connection->size = file_pending_bytes(file);
     connection_wait(connection, WAIT_OUTCOME, file);
     connection->tell = true;

@@ -11,13 +11,14 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     MOST_HELPERS = 3, /* in the whole daemon, since each has a window */
-    RECHECK_MS = 1000,
+
 };
 
 /* The writers of one batch. One paints a window while the others write theirs. */
@@ -53,7 +54,8 @@ static int permit_write(void *context, struct error *error)
     int64_t now = now_ms();
     if (crew->drain->cancelled)
         return error_set(error, ECANCELED, "the drain was stopped");
-    if (crew->site && now - crew->checked_ms > MIN(RECHECK_MS, store->identity.timeout_ms / 2)) {
+    if (crew->site &&
+        now - crew->checked_ms > MIN(LEDGER_LEASE_MS, store->identity.timeout_ms / 2)) {
         if (custody_recheck(store, crew->site, crew->target->fd, error) < 0)
             return -1;
         crew->checked_ms = now;
@@ -178,6 +180,20 @@ static int write_to_target(struct drain *drain, struct batch *batch)
     return result;
 }
 
+/* The logs may be freed afterwards, so the copy's name has to last too. */
+static int flush_name(int fd)
+{
+    char path[PATH_MAX];
+    if (sys_path_of(fd, path) < 0)
+        return -1;
+    strrchr(path, '/')[1] = '\0';
+    int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int result = directory < 0 ? -1 : fsync(directory);
+    sys_close(&directory);
+    /* It may be unreadable, or its file system may have no such operation. */
+    return result < 0 && errno != EACCES && errno != EINVAL ? -1 : 0;
+}
+
 static int write_to_copy(struct drain *drain, struct batch *batch)
 {
     struct target copy = {.fd = -1};
@@ -186,6 +202,8 @@ static int write_to_copy(struct drain *drain, struct batch *batch)
                         : target_open(&copy, fd, &drain->error);
     if (result == 0)
         result = write_batch(drain, batch, &copy, NULL);
+    if (result == 0 && batch->complete && flush_name(fd) < 0)
+        result = error_system(&drain->error, "cannot flush its directory");
     sys_close(&fd);
     sys_close(&copy.fd);
     return result < 0 ? error_wrap(&drain->error, "%s", drain->copy_to) : 0;

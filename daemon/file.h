@@ -53,13 +53,13 @@ struct file {
     int connections;
     int directory, given; /* descriptors from a rank, or -1 */
 
-    bool keep;       /* its drained segments stay */
-    bool unreadable; /* the entry is damaged or too new; the board is a blank stand-in */
-    bool finished;   /* the ledger has its last word */
-    bool kept;       /* and the entry has moved to the kept folder */
-    bool abandoned;  /* the user has given up its logs */
-    bool shared;     /* another open writes to the target too, so a close must wait */
-    bool force;
+    bool keep;             /* its drained segments stay */
+    bool unreadable;       /* the entry is damaged or too new; the board is a blank stand-in */
+    bool finished;         /* the ledger has its last word */
+    bool kept;             /* and the entry has moved to the kept folder */
+    bool abandoned;        /* the user has given up its logs */
+    bool shared;           /* another open writes to the target too, so a close must wait */
+    uint64_t force_ticket; /* custody is not checked until this one is served or refused */
 
     enum trouble trouble;
     struct error error;

@@ -74,7 +74,7 @@ static void note_failure(struct file *file, const struct error *error)
     file->trouble = held ? TROUBLE_HELD : TROUBLE_FAILED;
     file->retry_ms = mends_itself(error->code) ? now + UNATTENDED_RETRY_MS : NEVER;
     file->drains.refused = file->drains.asked;
-    file->force = false;
+
     if (news)
         say(SAY_ERROR, "%s: %s; %s is safe in the spool. See: spillway recover%s %s", path,
             error->text, text_size(file_pending_bytes(file)).text, held ? " --force" : "", path);
@@ -196,6 +196,11 @@ static struct progress *copy_of(const struct progress *progress, const struct bo
     return copy;
 }
 
+static bool is_forced(const struct file *file)
+{
+    return file->force_ticket > MAX(file->drains.served, file->drains.refused);
+}
+
 /* Small enough to free room, and to let other files have their turn, every so often. */
 static int64_t batch_bytes(const struct server *server)
 {
@@ -219,7 +224,7 @@ static int64_t start_batch(struct file *file, uint64_t limit)
                                             .limit = limit,
                                             .enough = batch_bytes(server),
                                             .tails_are_lost = file->progress->flags & PROGRESS_CUT,
-                                            .force = file->force};
+                                            .force = is_forced(file)};
     drain->copy_to = file->copy_to;
     drain->directory = file->directory;
     if (drain->given < 0) {
@@ -340,7 +345,7 @@ int64_t passes_step(struct file *file)
      * a dead job's batch first runs only as far as the check of custody. */
     if (reports_must_announce(file)) {
         file->drain.unannounced =
-            !cleared && !file->force && !store_has_ranks(&file->store, 0, ENTRY_MAX_SLOTS);
+            !cleared && !is_forced(file) && !store_has_ranks(&file->store, 0, ENTRY_MAX_SLOTS);
         file->announcing = !file->drain.unannounced && file->post_failures == 0;
         if (file->announcing)
             return NEVER;

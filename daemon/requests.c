@@ -72,6 +72,15 @@ static bool is_joinable(struct file *file)
     return file->handles > 0 && file->store.identity.nodes == 1 && file->trouble != TROUBLE_HELD;
 }
 
+static bool has_open(struct server *server, const struct attach_request *wanted)
+{
+    struct file *file;
+    TAILQ_FOREACH(file, &server->files, link)
+        if (file->store.identity.open_id == wanted->open_id && !file->finished)
+            break;
+    return file != NULL;
+}
+
 static int attach(struct connection *connection, const struct message *request,
                   struct message_fds *fds, struct error *error)
 {
@@ -81,7 +90,9 @@ static int attach(struct connection *connection, const struct message *request,
     struct file *file = wanted->nodes != 1 ? NULL
                                            : find_inode(connection->server, wanted->device,
                                                         wanted->inode, is_joinable);
-    if (file && !file->store.board->active)
+    /* An attach that is repeated after a crash may have left an entry, which would take this open's
+     * ledger for its own. */
+    if ((file && !file->store.board->active) || has_open(connection->server, wanted))
         return error_set(error, EAGAIN, "another handle is just opening it");
     bool joined = file != NULL;
     if (!file && !(file = file_create(connection->server, request, error)))

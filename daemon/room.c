@@ -28,7 +28,9 @@ static bool evict(struct server *server)
         if (!file->keep || file->copy_to || file->unreadable || file->drain_task.busy ||
             file->progress->drained_bytes == 0)
             continue;
-        if (file->kept && TAILQ_EMPTY(&file->waiters)) {
+        if (file->kept && (file->connections > 0 || !TAILQ_EMPTY(&file->waiters)))
+            continue;
+        if (file->kept) {
             file_remove(file);
         } else {
             file->keep = false;

@@ -88,6 +88,9 @@ int store_load(struct store *store, int directory, uint64_t id, struct progress 
     store->identity = identity;
     if (load_progress(store->fd, progress, error) < 0)
         return -1;
+    /* Its writer may have died before making it durable, and now it will be acted on. */
+    if (progress->serial && fdatasync(store->fd) < 0)
+        return error_system(error, "cannot flush the entry");
     /* After a loss of power the board may not have reached the disk at all. */
     if (lseek(store->fd, 0, SEEK_END) < (off_t)ENTRY_SIZE &&
         sys_allocate(store->fd, ENTRY_SIZE) < 0)

@@ -51,7 +51,8 @@ static void answer_drain(struct connection *connection, const struct file *file)
 {
     bool served = connection->ticket <= file->drains.served && !file->abandoned;
     bool told = file->finished || file->post_failures >= MOST_POST_FAILURES;
-    if (connection->wait == WAIT_OUTCOME && served && file->handles == 0 && !told)
+    bool ending = file->handles == 0 && !file_is_pending(file);
+    if (connection->wait == WAIT_OUTCOME && served && ending && !told)
         return;
     /* A failure shows in the ledger before any rank acts on it. */
     bool refused = connection->ticket <= file->drains.refused &&

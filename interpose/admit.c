@@ -90,6 +90,9 @@ static int deal_with_broken(const struct applicant *applicant, const struct ledg
         "%s is incomplete: %s. Going on; those logs will not be written to it, and it stays marked "
         "incomplete until it is truncated to zero, deleted or wholly rewritten",
         handle->path, cause->text);
+    /* A failed node may be trying again just now. */
+    if (old->nodes > 0)
+        sys_sleep_ms(LEDGER_LEASE_MS * 3 / 2);
     return 0;
 }
 
@@ -120,8 +123,10 @@ static int apply(const struct applicant *applicant, struct error *error)
         return 0;
     if (is_planted(applicant))
         return error_set(error, EPERM, "another user has made %s", handle->site.name);
-    struct ledger_wait wait = {
-        .site = &handle->site, .goal = GOAL_SETTLED, .timeout_ms = handle->settings.timeout_ms};
+    struct ledger_wait wait = {.site = &handle->site,
+                               .goal = GOAL_SETTLED,
+                               .timeout_ms = handle->settings.timeout_ms,
+                               .thorough = handle->amode & MPI_MODE_CREATE};
     struct error cause;
     struct stat now;
     switch (waiting_on_ledger(&wait, &handle->team, handle->path, "open", &cause)) {
@@ -172,24 +177,28 @@ void admit(struct handle *handle, const struct stat *target, bool staging,
     }
 }
 
-void admit_deletion(const char *name, const struct settings *settings)
+int admit_deletion(const char *name, const struct settings *settings, const word *arguments)
 {
     struct ledger_site site;
-    struct error error;
+    struct error cause, error;
     struct stat status;
     /* Deleting a link leaves its target alone. */
     if ((lstat(name, &status) == 0 && S_ISLNK(status.st_mode)) ||
         ledger_locate(name, &site, NULL, &error) < 0)
-        return;
+        return forward(CALL_File_delete, arguments);
     struct ledger_wait wait = {
-        .site = &site, .goal = GOAL_SETTLED, .timeout_ms = settings->timeout_ms};
+        .site = &site, .goal = GOAL_SETTLED, .timeout_ms = settings->timeout_ms, .thorough = true};
     struct team alone = {.comm = MPI_COMM_NULL};
-    enum ledger_outcome outcome = waiting_on_ledger(&wait, &alone, name, "delete", &error);
-    if (outcome == LEDGER_BROKEN)
-        say(SAY_WARN, "%s is deleted while incomplete: %s", name, error.text);
+    enum ledger_outcome outcome = waiting_on_ledger(&wait, &alone, name, "delete", &cause);
+    /* The ledger goes last, so that an incomplete file is never without it. */
+    int code = forward(CALL_File_delete, arguments);
+    bool gone = lstat(name, &status) < 0 && errno == ENOENT;
+    if (gone && outcome == LEDGER_BROKEN)
+        say(SAY_WARN, "%s is deleted while incomplete: %s", name, cause.text);
     /* EAGAIN: the last daemon to finish is removing it at this moment. */
-    if ((outcome == LEDGER_BROKEN || outcome == LEDGER_ALL_DONE) &&
+    if (gone && (outcome == LEDGER_BROKEN || outcome == LEDGER_ALL_DONE) &&
         ledger_remove(&site, wait.open_id, &error) < 0 && error.code != EAGAIN)
         say(SAY_WARN, "%s: %s", name, error.text);
     sys_close(&site.directory);
+    return code;
 }

@@ -23,5 +23,5 @@ struct admission {
 void admit(struct handle *handle, const struct stat *target, bool staging,
            struct admission *admission);
 
-/* Waits for any earlier open of a file that is about to be deleted, and clears its ledger away. */
-void admit_deletion(const char *name, const struct settings *settings);
+/* Waits for any earlier open of a file, has MPI delete it, and clears its ledger away. */
+int admit_deletion(const char *name, const struct settings *settings, const word *arguments);

@@ -377,8 +377,7 @@ int serve_delete(word *arguments)
     hints_for_path(named ? path : name, (MPI_Info)arguments[1], &settings);
     if (place_choose(&settings, &place, &ignored) == 0)
         (void)watch_place(&place, settings.timeout_ms, false);
-    admit_deletion(name, &settings);
-    int code = forward(CALL_File_delete, arguments);
+    int code = admit_deletion(name, &settings, arguments);
     if (code == MPI_SUCCESS && named)
         early_forget(path);
     return code;

@@ -74,6 +74,8 @@ elsewhere() { spillway "$1" --spool="$WORK/login-node" "${@:2}"; }
     spillway status | grep -E '^draining .* 17 +/'
     spillway wait --job=18
     run -3 spillway wait --job=17 --timeout=0
+    run -3 spillway wait --job=17 --user="$EUID" --timeout=0
+    spillway wait --job=17 --user=$((EUID + 1))
 }
 
 @test "status --watch repeats, with one object a line" {

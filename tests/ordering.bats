@@ -47,3 +47,18 @@ alternating() { perl -e 'print +("\1" x $ARGV[0], "\2" x $ARGV[0]) x $ARGV[1]' "
     alternating 4096 8192 | cmp -n $((64 << 20)) - data
     assert_staged $((64 << 20))
 }
+
+@test "a close is answered although a later handle's drain fails" {
+    export FAULTS=$WORK/faults
+    echo "stall write $WORK/data" >"$FAULTS"
+    start_daemon "LD_PRELOAD=$BUILD/tests/aids/faults.so"
+    background ordering two-closes
+    job=$!
+    await test -s "$FAULTS.hits"
+    mkdir draining
+    await status_is '.files[0].ranks == 0'
+    echo "EROFS write $WORK/data 2" >"$FAULTS.next"
+    mv "$FAULTS.next" "$FAULTS"
+    wait "$job"
+    status_is '.files[0].state == "failed"'
+}

@@ -278,3 +278,34 @@ assert_unmarked() {
     assert_says accepted
     assert_unmarked 2:1M 3:1M
 }
+
+@test "a job that supersedes a broken file first lets its healthy nodes finish" {
+    export NODES=2
+    start_paused_nodes SPILLWAY_BANDWIDTH=2M
+    run job create "$FILE" write 1 0 8M mark written die
+    await each_node status_is '.files | all(.ranks == 0)'
+    at_node 1 spillway discard "$FILE"
+    at_node 0 spillway resume
+    run -0 elsewhere job create "$FILE" write 2 0 8M close
+    at_node 0 await_state aborted
+    assert_whole 2:8M
+}
+
+@test "a copy of a file and its ledger does not stand for the original" {
+    abandon create "$FILE" write 1 0 2M
+    cp -a pfs copy
+    run spillway discard copy/out
+    file_is '.pending_bytes == 2097152'
+    spillway resume
+    await_state aborted
+    assert_whole 1:2M
+}
+
+@test "a delete that fails leaves the file marked" {
+    abandon create "$FILE" write 1 0 2M
+    spillway discard "$FILE"
+    rules "EIO unlink $FILE"
+    RANKS=1 PRELOAD=$BUILD/tests/aids/faults.so run -1 job delete "$FILE"
+    was_hit
+    assert_marked
+}

@@ -6,7 +6,9 @@
 struct invocation {
     struct settings settings;
     bool json, watch, metrics, force;
-    const char *job;  /* --job, or NULL */
+    const char *job; /* --job, or NULL */
+    bool one_user;   /* --user */
+    uid_t user;
     const char *to;   /* --to, or NULL */
     int64_t limit_ms; /* --timeout of `wait`, or -1 */
     char **operands;  /* ends with NULL */

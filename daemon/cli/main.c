@@ -7,13 +7,19 @@
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
+#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* Options from OPTION_SETTING up are the settings, in the order of their table. */
 enum { OPTION_JSON, OPTION_WATCH, OPTION_METRICS, OPTION_JOB, OPTION_LIMIT, OPTION_FORCE };
-enum { OPTION_TO = OPTION_FORCE + 1, OPTION_SETTING, OPTION_END = OPTION_SETTING + SETTING_COUNT };
+enum {
+    OPTION_TO = OPTION_FORCE + 1,
+    OPTION_USER,
+    OPTION_SETTING,
+    OPTION_END = OPTION_SETTING + SETTING_COUNT
+};
 enum { GETOPT_BASE = 256, GO_ON = -1 };
 
 #define BIT(option) (UINT64_C(1) << (option))
@@ -27,6 +33,7 @@ static const struct own_option {
     [OPTION_WATCH] = {"watch", NULL, "print again every second, until interrupted"},
     [OPTION_METRICS] = {"metrics", NULL, "print this node's figures as Prometheus text"},
     [OPTION_JOB] = {"job", "ID", "wait only for the files of this batch job"},
+    [OPTION_USER] = {"user", "USER", "ask only this user's daemon; a name or a number"},
     [OPTION_LIMIT] = {"timeout", "TIME", "give up after this long (90s, 10min), with status 3"},
     [OPTION_FORCE] = {"force", NULL,
                       "drain held logs too; with no logs here, accept FILE as it is"},
@@ -45,7 +52,7 @@ static const struct command {
      command_status, PLACE | BIT(OPTION_JSON) | BIT(OPTION_WATCH) | BIT(OPTION_METRICS), 0,
      INT_MAX},
     {"wait", "[FILE|DIRECTORY...]", "Wait until this node has drained, or a file is complete",
-     command_wait, PLACE | BIT(OPTION_JOB) | BIT(OPTION_LIMIT), 0, INT_MAX},
+     command_wait, PLACE | BIT(OPTION_JOB) | BIT(OPTION_USER) | BIT(OPTION_LIMIT), 0, INT_MAX},
     {"pause", "", "Stop background draining on this node", command_pause, PLACE, 0, 0},
     {"resume", "", "Restart background draining on this node", command_resume, PLACE, 0, 0},
     {"recover", "[FILE]", "Drain what a crash or an error left on this node", command_recover,
@@ -140,6 +147,18 @@ static int read_limit(const char *value, int64_t *limit_ms, struct error *error)
     return 0;
 }
 
+static int read_user(const char *value, struct invocation *invocation, struct error *error)
+{
+    char *end;
+    unsigned long number = strtoul(value, &end, 10);
+    const struct passwd *user = *end ? getpwnam(value) : NULL;
+    if (*end ? !user : number >= UINT32_MAX)
+        return error_set(error, EINVAL, "there is no user %s", value);
+    invocation->one_user = true;
+    invocation->user = user ? user->pw_uid : (uid_t)number;
+    return 0;
+}
+
 static int take_option(struct invocation *invocation, int option, const char *value,
                        struct error *error)
 {
@@ -155,6 +174,8 @@ static int take_option(struct invocation *invocation, int option, const char *va
         invocation->to = value;
     if (!value)
         return 0;
+    if (option == OPTION_USER)
+        return read_user(value, invocation, error);
     if (option == OPTION_LIMIT)
         return read_limit(value, &invocation->limit_ms, error);
     return option >= OPTION_SETTING ? export_setting(option - OPTION_SETTING, value, error) : 0;
@@ -215,7 +236,7 @@ static const char *find_misuse(const struct command *command, const struct invoc
         return "too many arguments";
     if (given->metrics && (given->json || given->watch || operands))
         return "--metrics goes with no file, --json or --watch";
-    if (given->job && operands)
+    if ((given->job || given->one_user) && operands)
         return "name either a job or files";
     if (given->to && !operands)
         return "--to needs the file whose logs it should write";

@@ -103,6 +103,15 @@ void node_close(struct node *node)
     node->count = 0;
 }
 
+void node_narrow(struct node *node, uid_t user)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < node->count; i++)
+        if (node->sources[i].uid == user)
+            node->sources[kept++] = node->sources[i];
+    node->count = kept;
+}
+
 enum folder_state source_state(const struct source *source)
 {
     int folder = open(source->folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);

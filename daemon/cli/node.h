@@ -24,6 +24,8 @@ struct node {
 /* Says why if it fails. Starts nothing. */
 int node_open(struct node *node, const struct settings *settings);
 void node_close(struct node *node);
+/* Drops the sources of all other users. */
+void node_narrow(struct node *node, uid_t user);
 
 enum folder_state {
     FOLDER_IS_SERVED,    /* a daemon or its keeper is there */

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct mender {
@@ -21,7 +22,7 @@ struct mender {
     /* If a file was named. Its directory may be gone: `target.site.directory` is then -1. */
     const char *name;
     struct target target;
-    char open_id[17];
+    char open_id[17], inode[24]; /* empty if it has no ledger, or does not exist */
 };
 
 static int locate(struct mender *mender, struct error *error)
@@ -34,15 +35,20 @@ static int locate(struct mender *mender, struct error *error)
     json_t *verdict = target_verdict(target);
     text_copy(mender->open_id, sizeof mender->open_id, field_text(verdict, "open_id"));
     json_decref(verdict);
+    struct stat about;
+    if (stat(target->path, &about) == 0)
+        text_format(mender->inode, sizeof mender->inode, "%ju", (uintmax_t)about.st_ino);
     return 0;
 }
 
-/* The open id finds a file that the job reached through another mount. */
+/* The open id finds a file that the job reached through another mount. A copy of the file and its
+ * ledger has that id too, but not the inode. */
 static bool is_named(const struct mender *mender, const json_t *file)
 {
     return !mender->name || field_is(file, "path", escaped(mender->target.path).text) ||
            field_is(file, "id", mender->name) ||
-           (*mender->open_id && field_is(file, "open_id", mender->open_id));
+           (*mender->open_id && field_is(file, "open_id", mender->open_id) &&
+            field_is(file, "inode", mender->inode));
 }
 
 static bool has_work(const struct mender *mender, const json_t *file)

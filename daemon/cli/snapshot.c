@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { ANSWER_MS = 5000, STATUS_MAX_BYTES = 16 << 20 };
+enum { ANSWER_MS = 5000, STATUS_MAX_BYTES = 16 << 20, STATUS_MAX_CONTAINERS = 1 << 17 };
 
 static const char *const daemon_numbers[] = {"used_bytes", "recycled_bytes", "capacity_bytes",
                                              "bandwidth", NULL};
@@ -39,7 +39,13 @@ static json_t *read_status(int fd, struct error *error)
     }
     char *text = grow(NULL, (size_t)about.st_size, 1);
     ssize_t size = sys_read_at(fd, text, (size_t)about.st_size, 0);
-    json_t *status = size < 0 ? NULL : json_loadb(text, (size_t)size, 0, NULL);
+    /* Each takes hundreds of bytes once it is parsed. */
+    size_t containers = 0;
+    for (ssize_t i = 0; i < size; i++)
+        containers += text[i] == '{' || text[i] == '[';
+    json_t *status = size < 0 || containers > STATUS_MAX_CONTAINERS
+                         ? NULL
+                         : json_loadb(text, (size_t)size, 0, NULL);
     free(text);
     if (json_is_array(json_object_get(status, "files")))
         return status;

@@ -102,6 +102,8 @@ static int wait_for_node(struct waiter *waiter)
         if (node_open(&node, settings) < 0)
             return EXIT_USAGE;
         node_revive(&node);
+        if (waiter->invocation->one_user)
+            node_narrow(&node, waiter->invocation->user);
         json_t *snapshot = snapshot_take(&node);
         const json_t *silent = json_object_get(snapshot, "silent");
         /* A keeper restarts a daemon that has died. With no keeper, there is no use in waiting. */

@@ -9,7 +9,7 @@ spillway - stage an MPI job's writes on its nodes, and watch them drain
 *spillway run* [*--*_KEY_=_VALUE_...] _COMMAND_ [_ARGUMENT_...]++
 *spillway status* [*--json*] [*--watch*] [_FILE_|_DIRECTORY_...]++
 *spillway status --metrics*++
-*spillway wait* [*--timeout*=_TIME_] [*--job*=_ID_|_FILE_|_DIRECTORY_...]++
+*spillway wait* [*--timeout*=_TIME_] [*--user*=_USER_] [*--job*=_ID_|_FILE_|_DIRECTORY_...]++
 *spillway pause*|*resume*++
 *spillway recover* [*--force*] [*--to*=_PATH_] [_FILE_]++
 *spillway discard* _FILE_++
@@ -49,7 +49,8 @@ it covers all users. Every command takes *--help*, *--version*,
 *wait*
 	Waits until this node has drained, or with *--job*, the files of that batch
 	job. Starts a daemon if there are logs. *--timeout* limits the whole wait;
-	without it, a wait that makes progress never ends early.
+	without it, a wait that makes progress never ends early. With *--user*, root
+	asks only that user's daemon, so that no other user can delay the wait.
 
 *wait* _FILE_|_DIRECTORY_
 	Waits, on any machine, until the file is complete on all nodes. This makes

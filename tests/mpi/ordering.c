@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { BLOCK = 4096, MIB = 1 << 20, CREATE = MPI_MODE_RDWR | MPI_MODE_CREATE };
 
@@ -119,6 +120,19 @@ static void close_before_sharer(void)
     }
 }
 
+/* Rank 1 writes and closes while the drain for rank 0's close is held up, and its own then fails.
+ */
+static void close_one_after_another(void)
+{
+    file = open_data(MPI_COMM_SELF, CREATE);
+    MPI_File_set_errhandler(file, MPI_ERRORS_RETURN);
+    MPI_Barrier(MPI_COMM_WORLD);
+    while (rank == 1 && access("draining", F_OK) < 0)
+        usleep(1000);
+    MPI_File_write_at(file, rank, bytes, 1, MPI_BYTE, MPI_STATUS_IGNORE);
+    CHECK((MPI_File_close(&file) == MPI_SUCCESS) == (rank == 0));
+}
+
 static void *keep_reading(void *unused)
 {
     for (char byte; !stop;)
@@ -163,6 +177,8 @@ int main(int argc, char **argv)
         stat_while_open_elsewhere();
     else if (strcmp(argv[1], "sharer") == 0)
         close_before_sharer();
+    else if (strcmp(argv[1], "two-closes") == 0)
+        close_one_after_another();
     else if (strcmp(argv[1], "reading-thread") == 0)
         beside_thread(keep_reading, 20, BLOCK, MPI_BYTE);
     else
