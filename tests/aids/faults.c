@@ -114,11 +114,12 @@ static enum effect decide(const char *call, int fd, const char *name)
 {
     char link[32], path[PATH_MAX] = "", hit[PATH_MAX + 64];
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    ssize_t length = readlink(link, path, sizeof path - 1);
+    bool absolute = name && *name == '/';
+    ssize_t length = absolute ? 0 : readlink(link, path, sizeof path - 1);
     if (length < 0)
         return PROCEED;
     if (name)
-        snprintf(path + length, sizeof path - (size_t)length, "/%s", name);
+        snprintf(path + length, sizeof path - (size_t)length, "%s%s", absolute ? "" : "/", name);
     struct rule rule;
     for (int number = 0; read_rule(number, &rule); number++) {
         snprintf(link, sizeof link, "%d", number);
@@ -172,6 +173,7 @@ ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
 WRAP(int, fsync, (int fd), "sync", fd, NULL, fd)
 WRAP(int, fdatasync, (int fd), "sync", fd, NULL, fd)
 WRAP(int, unlinkat, (int at, const char *name, int flags), "unlink", at, name, at, name, flags)
+WRAP(int, unlink, (const char *name), "unlink", AT_FDCWD, name, name)
 WRAP(int, renameat, (int at, const char *name, int to, const char *new), "rename", at, name, at,
      name, to, new)
 WRAP(ssize_t, pread, (int fd, void *data, size_t size, off_t at), "read", fd, NULL, fd, data, size,
