@@ -99,6 +99,7 @@ kill_recovery() {
     last_node kill_own_daemons
     kill_tree "$JOB"
     rmdir written
+    cat job.out
     run ! cmp -s expected "$FILE"
     rules "kill change $1 $2 $2" "tear change $1 $2 $2"
     last_node start_keeper || was_hit

@@ -55,7 +55,7 @@ round() {
     background staged "$ranks" "$(program soak)" write "$FILE" journal "$seed" stop >job.out 2>&1
     JOB=$!
     await all_write
-    kill_daemons_at_random 6
+    kill_daemons_at_random 10
     dawdle
     if ((RANDOM % 4)); then
         # The launcher then ends the other ranks.
@@ -84,7 +84,10 @@ round() {
 @test "random kills of ranks and daemons lose no write that returned" {
     local rounds rank_kills=0 daemon_kills=0 writes=0 drained=0
     RANDOM=${SOAK_SEED:-1}
-    for ((rounds = 0; rank_kills + daemon_kills < ${SOAK_KILLS:-30}; rounds++)); do round; done
+    for ((rounds = 0; rank_kills + daemon_kills < ${SOAK_KILLS:-30}; rounds++)); do
+        round
+        ((rounds % 20 < 19)) || echo "# $((rank_kills + daemon_kills)) kills after $SECONDS s" >&3
+    done
     echo "# $rounds jobs, $rank_kills kills of ranks and $daemon_kills of daemons and keepers;" \
         "all $writes writes that returned are in their files" >&3
     ((rank_kills > 0 && daemon_kills > 0 && drained > 0))

@@ -106,10 +106,11 @@ static int run_job(const char *path, struct journal *journal, uint64_t seed, con
     return MPI_Finalize();
 }
 
-/* A word must be that of the last write that returned, or of one that was under way. */
+/* A word must be that of the last write that returned, or of a later one that was under way. */
 static int verify(const char *path, const struct journal *journal, uint64_t seed)
 {
-    static uint64_t promised[WORDS], under_way[WORDS];
+    static uint64_t promised[WORDS];
+    static bool excused[WORDS];
     int ranks = (int)journal->ranks, fd = open(path, O_RDONLY);
     require(ranks > 0 && fd >= 0 && read(fd, words, sizeof words) >= 0, "reading the file");
     uint64_t last = 0, writes = 0;
@@ -122,12 +123,15 @@ static int verify(const char *path, const struct journal *journal, uint64_t seed
         for (int i = 0; i < step.rounds * ranks; i++) {
             uint64_t returned = journal->returned[(i + step.turn) % ranks];
             int first = step.start + i * step.piece;
-            for (int at = first; number <= returned + 1 && at < first + step.piece; at++)
-                (number <= returned ? promised : under_way)[at] = word_of(number, at);
+            for (int at = first; number <= returned + 1 && at < first + step.piece; at++) {
+                promised[at] = number <= returned ? word_of(number, at) : promised[at];
+                excused[at] =
+                    number > returned && (excused[at] || words[at] == word_of(number, at));
+            }
         }
     }
     for (int at = 0; at < WORDS; at++) {
-        if (words[at] == promised[at] || (under_way[at] && words[at] == under_way[at]))
+        if (words[at] == promised[at] || excused[at])
             continue;
         printf("word %d is %016" PRIx64 ", not %016" PRIx64 "; the last step was %" PRIx64 "\n", at,
                words[at], promised[at], last);
