@@ -144,6 +144,9 @@ static int observe(struct connection *connection, const struct message *request)
     struct file *file = find_inode(connection->server, request->observe.device,
                                    request->observe.inode, is_observable);
     struct range range = {request->observe.start, request->observe.end};
+    /* With no rank left to explain it, a write anywhere in the file would have the logs held. */
+    if (file && file->handles == 0 && range.start < range.end)
+        range = (struct range){0, INT64_MAX};
     if (file && board_overlaps(file->store.board, range)) {
         connection->server->fences++;
         return await_drain(connection, WAIT_FENCE, file);

@@ -73,7 +73,10 @@ static enum close_mode own_close_mode(const struct handle *handle)
         (handle->amode & MPI_MODE_DELETE_ON_CLOSE) || !early_has_room())
         return CLOSE_WAIT;
     /* Another handle could no longer learn what other nodes have pending. */
-    if (handle->team.nodes > 1 && handle_has_sibling(handle, false))
+    if (handle->team.nodes > 1 && handle_has_sibling(handle, SIBLING_ANY))
+        return CLOSE_WAIT;
+    /* A write of that open's that is under way would look like a stranger's, and hold the logs. */
+    if (handle_has_sibling(handle, SIBLING_UNSTAGED_WRITER))
         return CLOSE_WAIT;
     return handle->link.client.flags & FLAG_IN_JOB ? CLOSE_FINALIZE : mode;
 }
@@ -89,7 +92,8 @@ static void close_log(struct handle *handle, struct error *verdict)
                        board->touches != board->explained};
     team_reduce(team, votes, COUNT_OF(votes), MPI_MAX);
     enum close_mode mode = handle->settings.close = (enum close_mode) - votes[0];
-    if (votes[1] && team->node_rank == 0)
+    /* Unstaged handles may have written or cut the file too, and they do not touch the board. */
+    if ((votes[1] || mode != CLOSE_WAIT) && team->node_rank == 0)
         write_explain(handle);
     waiting_begin(handle, "close", true);
     uint32_t flags = mode == CLOSE_WAIT ? 0 : FLAG_NO_WAIT;

@@ -131,11 +131,18 @@ int handle_each(const struct handle *handle, int (*visit)(struct handle *other, 
     return result;
 }
 
-bool handle_has_sibling(const struct handle *handle, bool only_wide)
+static bool is_of_sort(const struct handle *other, enum sibling sort)
+{
+    if (sort == SIBLING_UNSTAGED_WRITER)
+        return other->kind != HANDLE_STAGED && !(other->amode & MPI_MODE_RDONLY);
+    return sort == SIBLING_ANY || other->wide;
+}
+
+bool handle_has_sibling(const struct handle *handle, enum sibling sort)
 {
     pthread_rwlock_rdlock(&handles_lock);
     const struct handle *other = LIST_FIRST(&handles);
-    while (other && !(is_sibling(handle, other) && (other->wide || !only_wide)))
+    while (other && !(is_sibling(handle, other) && is_of_sort(other, sort)))
         other = LIST_NEXT(other, listed);
     pthread_rwlock_unlock(&handles_lock);
     return other != NULL;

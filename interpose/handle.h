@@ -137,8 +137,9 @@ struct handle *handle_find(MPI_File file);
  */
 int handle_each(const struct handle *handle, int (*visit)(struct handle *other, void *context),
                 void *context);
-/* Whether this process has the file open through another handle that is wide, or through any. */
-bool handle_has_sibling(const struct handle *handle, bool only_wide);
+/* Whether this process has the file open through another handle of that sort. */
+enum sibling { SIBLING_ANY, SIBLING_WIDE, SIBLING_UNSTAGED_WRITER };
+bool handle_has_sibling(const struct handle *handle, enum sibling sort);
 /* How many handles of this process are staged on several nodes, and how many own communicators. */
 int handles_spread(void);
 int handles_with_comms(void);

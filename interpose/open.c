@@ -102,7 +102,7 @@ static int compare_notes(struct opening *opening, struct error *failure)
                        !opening->can_write,
                        opening->obstacle.code != 0,
                        failure->code != 0,
-                       handle_has_sibling(handle, true)};
+                       handle_has_sibling(handle, SIBLING_WIDE)};
     team_reduce(&handle->team, notes, COUNT_OF(notes), MPI_MAX);
     handle->wide = notes[2] != -notes[3];
     opening->can_write = !notes[4];

@@ -33,8 +33,11 @@ void write_explain(struct handle *handle)
 {
     struct stat status;
     uint64_t touches = handle->link.board->touches;
-    if (fstat(handle->target, &status) == 0)
-        board_explain(handle->link.board, touches, timespec_ns(status.st_mtim));
+    if (fstat(handle->target, &status) < 0)
+        return;
+    board_explain(handle->link.board, touches, timespec_ns(status.st_mtim));
+    if (handle->link.board->size > status.st_size)
+        handle->link.board->size = status.st_size;
 }
 
 /* Exact extents: MPI's strided writes would rewrite the holes, where drains may be landing. */

@@ -78,3 +78,16 @@ start_paused() {
     NODES=2 SPILLWAY_FLUSH=onclose staged 2 "$(program wider_sibling)"
     (($(reported direct.shared) == 5))
 }
+
+@test "a change through an unstaged handle does not have the logs of an early close held" {
+    start_paused
+    for ranks in 1 2; do
+        for when in before after; do
+            echo "an older and longer file" >file
+            SPILLWAY_CLOSE=detach staged "$ranks" "$(program unstaged_sibling)" "$when"
+            spillway wait file
+            [[ $(<file) == directstaged ]]
+        done
+    done
+    assert_staged 24
+}
