@@ -153,6 +153,7 @@ static void make_struct(struct maker *maker)
         int length = roll_count(maker, 3);
         types[i] = field->type;
         maker->map.traits |= field->size ? 0 : HAS_EMPTY_FIELD;
+        maker->map.traits |= field->traits & HAS_BOUNDS ? HAS_BOUNDED_FIELD : 0;
         set(&lengths, i, length);
         set(&places, i, place * maker->unit);
         typemap_add(&maker->map, field, places.ints[i], length);

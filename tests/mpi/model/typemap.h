@@ -30,6 +30,7 @@ enum trait {
     HAS_NEGATIVE_OFFSET = 1 << 14,
     HAS_NESTED_EMPTY = 1 << 15, /* both nesting and an empty block */
     HAS_EMPTY_TYPE = 1 << 16,
+    HAS_BOUNDED_FIELD = 1 << 17, /* a struct with a member that has bounds of its own */
 };
 
 struct typemap {
