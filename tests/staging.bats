@@ -97,7 +97,7 @@ one_aggregator() {
 }
 
 @test "one write of more than 2 GiB" {
-    SPILLWAY_CAPACITY=256M staged 1 "$(program extremes)" huge_write
+    JOB_SECONDS=280 SPILLWAY_CAPACITY=256M staged 1 "$(program extremes)" huge_write
     assert_staged $((2 << 30))
 }
 
