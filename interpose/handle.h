@@ -4,6 +4,7 @@
 #include "common/client.h"
 #include "common/entry.h"
 #include "common/ledger_wait.h"
+#include "common/log.h"
 #include "interpose/layout.h"
 #include "interpose/pending.h"
 #include "interpose/report.h"
@@ -45,6 +46,10 @@ struct writer {
     int fd; /* of the segment at the tail, or -1 */
     int64_t size, next_size;
     uint64_t generation;
+    union {
+        struct segment_header header;
+        char room[SEGMENT_HEADER_SIZE];
+    } lead;
     char *mapping;
     bool may_map, asked_ahead;
     int refusal; /* why it got no segment, and for how long it will not ask again */

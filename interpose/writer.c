@@ -71,20 +71,24 @@ static void publish(struct handle *handle, uint64_t tail, struct range bounds, i
     link_ring(handle);
 }
 
+/* The segment's header goes with its first record. Written alone, it would put a small page in the
+ * cache where a huge one could be, and each 4 KiB of that stretch would cost a fault. */
 static int store(struct handle *handle, struct record *record, const char *payload, int64_t size,
                  int64_t offset)
 {
     struct writer *writer = &handle->writer;
-    size_t head_size = (size_t)record_head_size(record->runs);
     record->order = ++handle->link.board->order;
     record_seal(record, payload, size, writer->generation, offset);
-    char *mapping = size > 0 && size <= LARGEST_MAPPED ? mapping_of(writer) : NULL;
-    if (!mapping) {
-        struct iovec parts[] = {{record, head_size}, {(void *)payload, (size_t)size}};
-        return sys_write_parts_at(writer->fd, parts, 2, offset);
-    }
-    memcpy(mapping + offset, record, head_size);
-    memcpy(mapping + offset + head_size, payload, (size_t)size);
+    size_t lead = offset == SEGMENT_HEADER_SIZE ? sizeof writer->lead : 0;
+    struct iovec parts[] = {{&writer->lead, lead},
+                            {record, (size_t)record_head_size(record->runs)},
+                            {(void *)payload, (size_t)size}};
+    offset -= (int64_t)lead;
+    char *mapping = size > LARGEST_MAPPED ? NULL : size > 0 ? mapping_of(writer) : writer->mapping;
+    if (!mapping)
+        return sys_write_parts_at(writer->fd, parts, COUNT_OF(parts), offset);
+    for (size_t i = 0; i < COUNT_OF(parts); offset += (int64_t)parts[i++].iov_len)
+        memcpy(mapping + offset, parts[i].iov_base, parts[i].iov_len);
     return 0;
 }
 
@@ -118,12 +122,10 @@ static int begin_segment(struct handle *handle, int64_t wanted, struct error *er
     waiting_begin(handle, "a write, for room in the spool,", false);
     writer->fd = link_segment(handle, id.sequence, &writer->size, error);
     waiting_end(handle);
-    struct segment_header header;
-    segment_header_init(&header, id);
+    segment_header_init(&writer->lead.header, id);
     if (writer->fd >= 0 && (writer->size < SEGMENT_SMALLEST || writer->size > SEGMENT_LARGEST))
         error_set(error, EIO, "a log in the spool has the wrong size");
-    else if (writer->fd >= 0 && sys_write_at(writer->fd, &header, sizeof header, 0) < 0)
-        error_system(error, "cannot write to the spool");
+
     else if (writer->fd >= 0)
         error->code = 0;
     if (error->code) {
