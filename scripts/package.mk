@@ -12,7 +12,7 @@ man: $(MAN_PAGES:%=$(BUILD)/man/%)
 $(BUILD)/man/%: docs/man/%.scd
 	@mkdir -p $(@D)
 	@command -v scdoc >/dev/null || { echo "the manual pages need the package scdoc" >&2; exit 1; }
-	scdoc <$< >$@.new && mv $@.new $@
+	scdoc <$< >$@.$$$$ && mv $@.$$$$ $@
 
 # Each is SOURCE:DESTINATION, the latter below the prefix.
 EXAMPLES := share/doc/spillway/examples
@@ -63,9 +63,9 @@ uninstall:
 			rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(PREFIX)/$$folder" || exit; \
 	done
 
+DEB_DIR ?= $(BUILD)
 deb:
 	@scripts/install-deps build package
-	$(RM) -r $(BUILD)/deb
-	$(MAKE) --no-print-directory install PREFIX=/usr DESTDIR=$(BUILD)/deb/debian/spillway
-	scripts/deb/build $(BUILD)/deb $(VERSION) $(BUILD)
-	$(RM) -r $(BUILD)/deb
+	stage=$$(mktemp -d) && trap 'rm -rf "$$stage"' EXIT && \
+		$(MAKE) --no-print-directory install PREFIX=/usr "DESTDIR=$$stage/debian/spillway" && \
+		scripts/deb/build "$$stage" $(VERSION) "$(DEB_DIR)"

@@ -9,19 +9,13 @@ export SERVICE_SPOOL=/var/tmp/spillway-service ALICE=61001 BOB=61002
 
 need_root() { ((EUID == 0)) || skip "needs root"; }
 
-# Builds the package, once for all files of a run, and sets DEB.
+# Builds the package for one file's tests, and sets DEB.
 build_package() {
-    (
-        flock 9
-        [[ ! -d $BATS_SUITE_TMPDIR/deb ]] || exit 0
-        if ! git -C "$ROOT" log -1 &>/dev/null; then
-            export DEBFULLNAME='Spillway tests' DEBEMAIL=tests@spillway.example
-        fi
-        MAKEFLAGS='' make -s -C "$ROOT" deb "BUILD=${BUILD#"$ROOT"/}" >&2 || exit
-        mkdir "$BATS_SUITE_TMPDIR/deb"
-        cp "$BUILD/spillway_$(spillwayd --version | cut -d ' ' -f 2)"_*.deb "$BATS_SUITE_TMPDIR/deb/"
-    ) 9>"$BATS_SUITE_TMPDIR/deb.lock"
-    DEB=$(echo "$BATS_SUITE_TMPDIR"/deb/*.deb)
+    if ! git -C "$ROOT" log -1 &>/dev/null; then
+        export DEBFULLNAME='Spillway tests' DEBEMAIL=tests@spillway.example
+    fi
+    MAKEFLAGS='' make -s -C "$ROOT" deb "BUILD=${BUILD#"$ROOT"/}" "DEB_DIR=$BATS_FILE_TMPDIR"
+    DEB=$(echo "$BATS_FILE_TMPDIR"/*.deb)
     export DEB
 }
 
