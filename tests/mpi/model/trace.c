@@ -37,6 +37,7 @@ static _Noreturn void give_up(const char *why)
 static void on_signal(int number)
 {
     void *frames[32];
+    // NOLINTNEXTLINE(bugprone-signal-handler): neither allocates after trace_start's first call
     backtrace_symbols_fd(frames, backtrace(frames, COUNT_OF(frames)), STDERR_FILENO);
     give_up(number == SIGALRM ? "the last call hangs" : "the last call crashed");
 }
