@@ -214,14 +214,29 @@ static bool try_to_stage(struct opening *opening, struct admission *admission)
     return false;
 }
 
+static int stop_staging(struct handle *handle, struct error *error)
+{
+    struct board *board = handle->link.board;
+    board->stopped = MAX(board->stopped, (uint32_t)STOP_SHARED);
+    return fence_range(handle, WHOLE_FILE, error);
+}
+
 /* Where the file is also open on several nodes, those could not learn of what a handle that is open
  * on this one alone goes on to log. */
 static int stop_if_narrow(struct handle *other, void *error)
 {
-    if (other->team.nodes > 1)
-        return 0;
-    other->link.board->stopped = MAX(other->link.board->stopped, (uint32_t)STOP_SHARED);
-    return fence_range(other, WHOLE_FILE, error);
+    return other->team.nodes == 1 ? stop_staging(other, error) : 0;
+}
+
+/* Whether some rank of an older handle on several nodes could have no way to learn of this one's
+ * pending bytes. */
+static bool is_hidden_from_sibling(const struct opening *opening)
+{
+    const struct team *team = &opening->handle->team;
+    int world = 0;
+    if (mpi_has_world())
+        PMPI_Comm_size(MPI_COMM_WORLD, &world);
+    return opening->has_wide_sibling && (team->nodes == 1 || team->size != world);
 }
 
 static void become_tracked(struct opening *opening, MPI_Info info)
@@ -284,8 +299,8 @@ static int adopt(struct handle *handle, const char *name, MPI_Info info, struct 
         handle->open_id = sys_random_id();
         seek_admission(&opening, false, &admission);
     }
-    if (handle->kind == HANDLE_STAGED && opening.has_wide_sibling) {
-        (void)stop_if_narrow(handle, failure);
+    if (handle->kind == HANDLE_STAGED && is_hidden_from_sibling(&opening)) {
+        (void)stop_staging(handle, failure);
         if (team_agree(&handle->team, failure) < 0)
             return -1;
     }

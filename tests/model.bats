@@ -91,3 +91,7 @@ start_paused() {
     done
     assert_staged 24
 }
+
+@test "a write by some nodes' ranks is seen through an unstaged handle of them all" {
+    NODES=4 PLACEMENT=turn run_model 2389 1 5
+}
