@@ -76,18 +76,30 @@ static int open_trusted(const char *path, char real[PATH_MAX], struct stat *stat
 }
 
 /* In a shared directory anyone can take the name first. To refuse would let them stop the service,
- * so what they left is renamed, unopened. */
-static void move_squatter(int directory, const char *path)
+ * so the service's directory takes the name in one step, and what they left is renamed, unopened.
+ */
+static void take_name(int directory, const char *path)
 {
-    struct stat status;
+    enum { TRIES = 1000 };
+    const char *name = SERVICE_SHARED_NAME;
+    struct stat status = {0};
     char aside[64];
-    if (fstatat(directory, SERVICE_SHARED_NAME, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-        (status.st_uid == 0 && S_ISDIR(status.st_mode)))
+    if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_uid == 0 &&
+        S_ISDIR(status.st_mode))
         return;
-    text_format(aside, sizeof aside, "not-" SERVICE_SHARED_NAME "-%016" PRIx64, sys_random_id());
-    if (renameat(directory, SERVICE_SHARED_NAME, directory, aside) == 0)
-        say(SAY_WARN, "%s/%s was not the service's (owner: uid %u); it is now named %s", path,
-            SERVICE_SHARED_NAME, status.st_uid, aside);
+    text_format(aside, sizeof aside, "not-%s-%016" PRIx64, name, sys_random_id());
+    if (mkdirat(directory, aside, 0700) < 0)
+        return;
+    for (int i = 0; i < TRIES && fchmodat(directory, aside, 0755, 0) == 0; i++) {
+        if (renameat2(directory, aside, directory, name, RENAME_NOREPLACE) == 0)
+            return;
+        if (renameat2(directory, aside, directory, name, RENAME_EXCHANGE) == 0) {
+            say(SAY_WARN, "%s/%s was not the service's (owner: uid %u); it is now named %s", path,
+                name, status.st_uid, aside);
+            return;
+        }
+    }
+    unlinkat(directory, aside, AT_REMOVEDIR);
 }
 
 static int open_spool(struct ground *ground, const char *configured, struct error *error)
@@ -97,7 +109,7 @@ static int open_spool(struct ground *ground, const char *configured, struct erro
     if ((ground->spool = open_trusted(configured, ground->spool_path, &status, error)) < 0)
         return -1;
     if (others_may_write(&status)) {
-        move_squatter(ground->spool, ground->spool_path);
+        take_name(ground->spool, ground->spool_path);
         sys_close(&ground->spool);
         if (!text_format(inner, sizeof inner, "%s/%s", ground->spool_path, SERVICE_SHARED_NAME))
             return error_set(error, ENAMETOOLONG, "the path is too long");

@@ -20,6 +20,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
@@ -27,6 +28,7 @@
 enum {
     MOST_TENANTS = 256,
     ACCEPTS_A_TURN = 64,
+    ALERT_US = 10000,
     REFUSAL_MS = 2000, /* after a failed start, before a client may cause another */
     STOP_MS = DAEMON_GRACE_MS + 3000,
 };
@@ -217,6 +219,22 @@ static int64_t run_timers(struct keeper *keeper)
     return keeper->beat_ms ? MIN(next, keeper->next_beat_ms) : next;
 }
 
+static void on_alarm(int number)
+{
+    (void)number;
+}
+
+/* Dropping a user's socket also drops any descriptors queued in it, and one of those can be set to
+ * linger until a signal comes. So signals keep coming, except while the keeper sleeps. */
+static void keep_alert(bool alert)
+{
+    struct sigaction action = {.sa_handler = on_alarm, .sa_flags = SA_RESTART};
+    struct timeval period = {0, alert ? ALERT_US : 0};
+    if (sigaction(SIGALRM, &action, NULL) < 0 ||
+        setitimer(ITIMER_REAL, &(struct itimerval){period, period}, NULL) < 0)
+        say_once(SAY_WARN, "cannot set a timer: %s", strerror(errno));
+}
+
 static void take_turn(struct keeper *keeper)
 {
     int64_t next_ms = run_timers(keeper);
@@ -231,11 +249,13 @@ static void take_turn(struct keeper *keeper)
     watched[MOST_TENANTS] = (struct pollfd){keeper->signals, POLLIN, 0};
     watched[MOST_TENANTS + 1] = (struct pollfd){keeper->ground.listener, POLLIN, 0};
     int64_t wait_ms = next_ms == INT64_MAX ? -1 : MAX(MIN(next_ms - now_ms(), INT32_MAX), 0);
+    keep_alert(false);
     if (poll(watched, COUNT_OF(watched), (int)wait_ms) < 0) {
         say_once(SAY_ERROR, "cannot wait for events: %s", strerror(errno));
         sys_sleep_ms(100);
     }
 
+    keep_alert(true);
     for (int i = 0; i < MOST_TENANTS; i++) {
         if (watched[i].revents & POLLOUT)
             tenant_send(&keeper->tenants[i], count, -1);

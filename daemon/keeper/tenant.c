@@ -9,10 +9,12 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <grp.h>
+#include <linux/keyctl.h>
 #include <pwd.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -62,6 +64,12 @@ static int become_daemon(uid_t uid, const struct ground *ground, int link, struc
         return error_system(error, "cannot become that user");
     if (uid != 0 && setuid(0) == 0)
         return error_set(error, EPERM, "it could become root again");
+
+    /* A session keyring survives the change of user. A kernel without keyrings has none to leak. */
+    if (syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL) >= 0)
+        (void)syscall(SYS_keyctl, KEYCTL_LINK, KEY_SPEC_USER_KEYRING, KEY_SPEC_SESSION_KEYRING);
+    else if (syscall(SYS_keyctl, KEYCTL_GET_KEYRING_ID, KEY_SPEC_SESSION_KEYRING, 0) >= 0)
+        return error_set(error, EPERM, "it cannot get a keyring of its own; see the key quota");
 
     /* This name holds even after an upgrade, and where the user cannot enter the directory. */
     choose_environment(environment);
