@@ -80,7 +80,7 @@ configure_epilog() { printf '%s\n' "$@" | inside sh -c 'cat >/etc/spillway/slurm
     writer=$(submit_example)
     reader=$(as alice sbatch --parsable -o reader.log "--dependency=afterok:$writer" \
         --wrap 'cp out seen')
-    await inside pgrep -f "spillway wait --job $writer"
+    await inside pgrep -f "spillway wait .*--job $writer"
     job_is "$writer" COMPLETING
     [[ $(inside squeue -h -j "$reader" -o '%T %E') == "PENDING afterok:$writer(unfulfilled)" ]]
     sees root ".files[0] | .job == \"$writer\" and .pending_bytes > 0"
