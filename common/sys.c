@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 int sys_write_parts_at(int fd, struct iovec *parts, int count, int64_t offset)
@@ -52,6 +53,16 @@ ssize_t sys_read_at(int fd, void *data, size_t size, int64_t offset)
         done += moved > 0 ? (size_t)moved : 0;
     }
     return (ssize_t)done;
+}
+
+/* Not libc's statx, which the library guards. */
+int64_t sys_fresh_size(int fd)
+{
+    struct statx fresh;
+    struct stat cached;
+    if (syscall(SYS_statx, fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_SIZE, &fresh) == 0)
+        return (int64_t)fresh.stx_size;
+    return fstat(fd, &cached) < 0 ? -1 : cached.st_size;
 }
 
 int sys_allocate(int fd, int64_t size)

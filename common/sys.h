@@ -15,6 +15,8 @@ ssize_t sys_read_at(int fd, void *data, size_t size, int64_t offset);
 
 /* Gives the file real blocks for its first `size` bytes, so that a mapping cannot fault. */
 int sys_allocate(int fd, int64_t size);
+/* Returns the file's size as its server has it, which also renews what the mount caches; or -1. */
+int64_t sys_fresh_size(int fd);
 /* Opens the file behind `fd` again, whatever its name is now. Returns the descriptor. */
 int sys_reopen(int fd, int flags);
 /* The present absolute name of the file behind `fd`. Asks no file server. */

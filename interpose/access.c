@@ -188,6 +188,10 @@ static int fence_and_forward(struct handle *handle, struct access *access, enum 
         access->footprint = footprint_of_range(access->footprint.bounds);
     int result = is_collective(access) ? fence_together(handle, &access->footprint, reading, &error)
                                        : fence(handle, &access->footprint, reading, &error);
+    /* In a collective, this rank may read for others. A write may read the holes in its span. */
+    if (result == 0)
+        result = fence_for_size(
+            handle, access->traits & ALL ? INT64_MAX : access->footprint.bounds.end, &error);
     int class = result < 0 ? handle_fail(handle, &error) : access->class;
     /* The others are in MPI's collective by now, so this rank must join them, with nothing. */
     if (result < 0 && (access->traits & ALL) && access->class == MPI_SUCCESS)

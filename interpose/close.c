@@ -1,6 +1,7 @@
 /* Sync, close and MPI_Finalize: where a program learns whether its bytes are safe. */
 #include "interpose/serve.h"
 
+#include "common/sys.h"
 #include "interpose/early.h"
 #include "interpose/mark.h"
 #include "interpose/waiting.h"
@@ -126,6 +127,10 @@ static int close_tracked(struct handle *handle)
         close_log(handle, &verdict);
     int result = team_agree(&handle->team, &verdict);
     waiting_end(handle);
+    /* The mount may have cached the size from before the other nodes were done. */
+    if (result == 0 && handle_is_spread(handle) && handle->settings.close == CLOSE_WAIT &&
+        handle->team.node_rank == 0)
+        (void)sys_fresh_size(handle->target);
     if (result == 0 && handle->kind == HANDLE_STAGED && handle->settings.close != CLOSE_WAIT)
         early_add(handle, handle->settings.close == CLOSE_FINALIZE);
     handle->tally.times.close_ns += now_ns() - began_ns;

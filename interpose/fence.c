@@ -1,13 +1,16 @@
 #include "interpose/fence.h"
 
+#include "common/sys.h"
 #include "common/text.h"
 #include "interpose/link.h"
 #include "interpose/waiting.h"
 #include "interpose/watch.h"
 
 #include <errno.h>
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 struct footprint footprint_of_range(struct range range)
 {
@@ -143,6 +146,23 @@ int fence_range(struct handle *handle, struct range range, struct error *error)
     return fence(handle, &footprint, false, error);
 }
 
+/* A mount cuts a read short at the size that it has cached, which may date from the middle of
+ * another node's drain. FUSE also drops the server's answer while a write is in flight on the same
+ * mount. */
+int fence_for_size(struct handle *handle, int64_t end, struct error *error)
+{
+    if (handle->kind == HANDLE_STAGED &&
+        (handle->team.nodes == 1 || end <= handle->link.board->size))
+        return 0;
+    struct statfs system;
+    if (!handle->file_system && fstatfs(handle->target, &system) == 0)
+        handle->file_system = system.f_type;
+    if (handle->file_system == FUSE_SUPER_MAGIC && fence_node(handle, WHOLE_FILE, error) < 0)
+        return -1;
+    (void)sys_fresh_size(handle->target);
+    return 0;
+}
+
 /* A resize through another handle may have cut off what the map still lists. That handle first
  * waited for the ledger to show those bytes drained. */
 static void glance_at_ledger(struct handle *handle)
@@ -186,12 +206,12 @@ int fence_free_size(struct handle *handle, MPI_Offset *size)
     else if (handle_each(handle, raise_to_pending, &end) < 0 ||
              watch_fence(handle, (struct range){0, 0}, &end, &error) < 0)
         return handle_fail(handle, &error);
-    struct stat status;
-    if (handle->target >= 0 && fstat(handle->target, &status) < 0) {
+    int64_t stored = handle->target < 0 ? 0 : sys_fresh_size(handle->target);
+    if (stored < 0) {
         error_system(&error, "cannot get its size");
         return handle_fail(handle, &error);
     }
-    *size = MAX(end, handle->target >= 0 ? status.st_size : 0);
+    *size = MAX(end, stored);
     return MPI_SUCCESS;
 }
 

@@ -19,6 +19,8 @@ int fence_range(struct handle *handle, struct range range, struct error *error);
 int fence_other_nodes(struct handle *handle, const struct footprint *footprint,
                       struct error *error);
 int fence_node(struct handle *handle, struct range range, struct error *error);
+/* After a fence: lets this node's mount learn that other nodes have made the file reach `end`. */
+int fence_for_size(struct handle *handle, int64_t end, struct error *error);
 /* The size that the file will have; for a watched handle, only the end of what is pending. Waits
  * for no drain. Returns an MPI error class. */
 int fence_free_size(struct handle *handle, MPI_Offset *size);

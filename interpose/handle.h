@@ -87,7 +87,8 @@ struct handle {
     char path[PATH_MAX];  /* resolved */
     char alias[PATH_MAX]; /* as the program named it, made absolute */
     uint64_t device, inode;
-    int target; /* -1 if watched */
+    int target;          /* -1 if watched */
+    int64_t file_system; /* its magic number; 0 until that is needed */
     struct ledger_site site;
     uint64_t open_id;
     int64_t domain_size;

@@ -21,7 +21,8 @@ static int drain(struct handle *handle, struct range range)
     struct footprint footprint = footprint_of_range(range);
     int class = MPI_SUCCESS;
     pthread_mutex_lock(&handle->lock);
-    if (fence_together(handle, &footprint, false, &error) == 0)
+    if (fence_together(handle, &footprint, false, &error) == 0 &&
+        (range.start > 0 || fence_for_size(handle, range.end, &error) == 0))
         error.code = 0;
     if (team_agree(&handle->team, &error) < 0)
         class = handle_fail_together(handle, &error);

@@ -120,6 +120,18 @@ elsewhere() { spillway "$1" --spool="$WORK/login-node" "${@:2}"; }
     SPILLWAY_TIMEOUT=200ms run -4 spillway wait
 }
 
+@test "wait replaces a daemon that dies while it is asking" {
+    start_daemon
+    leave_pending data
+    kill -STOP "$DAEMON"
+    background spillway wait
+    local waiter=$!
+    await eval "ls -l /proc/$waiter/fd | grep -q socket:"
+    kill -KILL "$DAEMON"
+    wait "$waiter"
+    check_job data
+}
+
 @test "held logs give status 1 until they are forced" {
     leave_held "$ODD_NAME"
     for command in status wait check recover; do

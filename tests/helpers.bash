@@ -53,7 +53,8 @@ await() {
     done
 }
 
-is_gone() { ! grep -qs '^State:[[:space:]]*[^Z[:space:]]' "/proc/$1/status"; }
+# The first thread can be a zombie while others still hold the process's locks.
+is_gone() { ! grep -qs '^State:[[:space:]]*[^Z[:space:]]' "/proc/$1"/task/*/status; }
 
 # background COMMAND...: sets $! and has the process ended at teardown.
 background() {

@@ -133,11 +133,13 @@ int node_start(const struct node *node, struct error *error)
     return result;
 }
 
-void node_revive(const struct node *node)
+bool node_revive(const struct node *node)
 {
     struct error error;
-    if (source_state(&node->sources[0]) == FOLDER_IS_ABANDONED && node_start(node, &error) < 0)
-        say_once(SAY_WARN, "cannot start a daemon for %s: %s", node->sources[0].folder, error.text);
+    if (source_state(&node->sources[0]) != FOLDER_IS_ABANDONED || node_start(node, &error) == 0)
+        return true;
+    say_once(SAY_WARN, "cannot start a daemon for %s: %s", node->sources[0].folder, error.text);
+    return false;
 }
 
 struct exchange {

@@ -36,8 +36,8 @@ enum folder_state source_state(const struct source *source);
 
 /* Starts the user's own daemon, unless it runs. */
 int node_start(const struct node *node, struct error *error);
-/* Does so only if it has left logs behind. Warns if that fails. */
-void node_revive(const struct node *node);
+/* Does so only if it has left logs behind. If that fails, it warns and returns false. */
+bool node_revive(const struct node *node);
 
 /* One request on a connection of its own. It starts no daemon. */
 struct request {

@@ -46,6 +46,12 @@ static bool any_is(const json_t *array, const char *flag)
     return false;
 }
 
+static bool is_own_silent(const struct node *node, const json_t *silent)
+{
+    return node->count > 0 && node->sources[0].own &&
+           field_is(json_array_get(silent, 0), "spool", escaped(node->sources[0].folder).text);
+}
+
 /* Shows progress, and returns whether anything is still to drain. */
 static bool show_pending(struct waiter *waiter, const json_t *snapshot)
 {
@@ -101,13 +107,15 @@ static int wait_for_node(struct waiter *waiter)
         struct node node; /* found afresh, since users and the service come and go */
         if (node_open(&node, settings) < 0)
             return EXIT_USAGE;
-        node_revive(&node);
+        bool revivable = node_revive(&node);
         if (waiter->invocation->one_user)
             node_narrow(&node, waiter->invocation->user);
         json_t *snapshot = snapshot_take(&node);
         const json_t *silent = json_object_get(snapshot, "silent");
-        /* A keeper restarts a daemon that has died. With no keeper, there is no use in waiting. */
-        bool expected = any_is(silent, "logs") && (node.place.service || any_is(silent, "running"));
+        /* A daemon that has died is restarted by a keeper, or by the next round if it is ours. */
+        bool expected =
+            any_is(silent, "logs") && (node.place.service || any_is(silent, "running") ||
+                                       (revivable && is_own_silent(&node, silent)));
         node_close(&node);
         heard_ms = expected ? heard_ms : now_ms();
         bool busy = show_pending(waiter, snapshot);

@@ -20,6 +20,20 @@ setup() {
     assert_no_ledger "$BED/brick"
 }
 
+# Open MPI's rank 0 keeps the descriptor that created the file, so rank 1 reads through the cache.
+@test "a read finds what another node appended, while its own mount is busy with a drain" {
+    export MPI=openmpi
+    need_mpi
+    bed_up 2 --mode strict --rate 20
+    local job=("create out" "interleave 1 0 1M 8") i
+    for ((i = 0; i < 100; i++)); do
+        job+=("@2 put 2 $((32 * 1024 + 8 * i))K 8K" barrier "@1 get 2 $((32 * 1024 + 8 * i))K 8K")
+    done
+    steps "${job[@]}" close
+    assert_holds "$BED/brick/out" 1:32M 2:800K
+    assert_reported staged_bytes '32 * MIB'
+}
+
 @test "interleaved blocks and a cut array reach GlusterFS in writes of 1 MiB or more" {
     bed_up 2
     start_nodes
@@ -60,6 +74,14 @@ OVERWRITTEN=(5:16K 2:1008K 3:2M 4:4K 2:1020K)
     spillway wait "$BED/mnt2/later"
     assert_holds "$BED/brick/later" 1:4M 2:4M
     assert_no_ledger "$BED/brick"
+}
+
+@test "a size that a mount cached before another node's drain cuts no read short" {
+    bed_up 2 --mode stale
+    start_paused_nodes
+    SPILLWAY_FLUSH=onclose steps "create out" "interleave 1 0 1M 1" "@0 get 1 3M 1M" barrier \
+        "interleave 1 4M 1M 1" "@0 get 1 4M 1M" "size 8M" close "@0 fread out 1 8M"
+    assert_reported staged_bytes '8 * MIB'
 }
 
 @test "ranks that each open the file alone, through four mounts, write interleaved pieces" {
