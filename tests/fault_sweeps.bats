@@ -28,13 +28,14 @@ two_nodes() {
 
 last_node() { at_node $((${NODES:-1} - 1)) "$@"; }
 
-# sweep ROUND: calls `ROUND GLOB N` for N = 1, 2... until there is no Nth call. Each round must leave
-# the exact file, and nothing else.
+# sweep ROUND [CALL...]: calls `ROUND 'CALLS GLOB' N` for N = 1, 2... until there is no Nth call. Each
+# round must leave the exact file, and nothing else. In the spool each CALL is counted apart.
 sweep() {
-    local glob n more
-    for glob in "$FILE" "$WORK/pfs/.*" "$SPOOL_GLOB"; do
+    local series n more calls=("${@:2}")
+    (($# > 1)) || calls=(change)
+    for series in "change $FILE" "change $WORK/pfs/.*" "${calls[@]/%/ $SPOOL_GLOB}"; do
         for ((n = 1, more = 1; more; n++)); do
-            "$1" "$glob" "$n"
+            "$1" "$series" "$n"
             cmp expected "$FILE"
             await has_settled
             if was_hit; then head -n 1 "$FAULTS.hits" | tee -a swept; else more=0; fi
@@ -83,12 +84,12 @@ killed_job() {
 
 # The next daemon dies too, in the middle of its first call on such a file.
 kill_twice() {
-    rules "kill change $1 $2 $2" "tear change $1 $2 $2"
+    rules "kill $1 $2 $2" "tear $1 $2 $2"
     killed_job
 }
 
 tear_once() {
-    rules "tear change $1 $2 $2"
+    rules "tear $1 $2 $2"
     killed_job
 }
 
@@ -101,10 +102,13 @@ kill_recovery() {
     rmdir written
     cat job.out
     run ! cmp -s expected "$FILE"
-    rules "kill change $1 $2 $2" "tear change $1 $2 $2"
+    rules "kill $1 $2 $2" "tear $1 $2 $2"
     last_node start_keeper || was_hit
     last_node spillway wait "$FILE"
 }
+
+# One thread flushes a dead job's logs while another drains them, so their calls have no fixed order.
+sweep_recovery() { sweep kill_recovery write sync rename unlink; }
 
 kill_own_daemons() { kill_daemons "$SPILLWAY_SPOOL"; }
 
@@ -118,7 +122,7 @@ clear_leftovers() {
 
 # A passing error may cost the job its staging, and nothing else.
 fail_once() {
-    rules "EIO change $1 $2 $2"
+    rules "EIO $1 $2 $2"
     last_node start_keeper || was_hit
     small_job close
     cmp expected "$FILE"
@@ -128,7 +132,7 @@ fail_once() {
 # EROFS is not retried, so it reaches the job.
 fail_for_good() {
     local said
-    rules "EROFS change $1 $2"
+    rules "EROFS $1 $2"
     last_node start_keeper || was_hit
     run small_job close
     said=$output
@@ -158,7 +162,7 @@ fail_for_good() {
 }
 
 @test "nor does one that is killed at each call while it drains a dead job's logs" {
-    sweep kill_recovery
+    sweep_recovery
     assert_swept_drain
 }
 
@@ -181,7 +185,7 @@ fail_for_good() {
 
 @test "two nodes: one daemon is killed at each call while it drains a dead job's logs" {
     two_nodes
-    sweep kill_recovery
+    sweep_recovery
     assert_swept_drain
 }
 
