@@ -161,6 +161,23 @@ static int advance(struct scan *scan, struct reader *reader)
     return 0;
 }
 
+/* `bundling` says that the last piece ends with the run before this one, in the same record. */
+static void add_run(struct batch *batch, struct piece piece, bool bundling)
+{
+    batch->end = MAX(batch->end, run_end(&piece.run));
+    if (bundling) {
+        struct piece *last = &batch->pieces[batch->count - 1];
+        struct run both = run_of_range(MIN(last->run.start, piece.run.start),
+                                       MAX(run_end(&last->run), run_end(&piece.run)));
+        if (both.length <= WINDOW_SIZE) {
+            last->run = both;
+            last->runs++;
+            return;
+        }
+    }
+    batch->pieces[batch->count++] = piece;
+}
+
 /* Verifies the record and adds its pieces. The same read brings the start of the next one. */
 static int take(struct scan *scan, struct reader *reader)
 {
@@ -181,12 +198,11 @@ static int take(struct scan *scan, struct reader *reader)
                   record_check_payload(record, batch->buffer + head, reader->payload);
     for (uint32_t i = 0, at = (uint32_t)(offset + head); i < runs; i++) {
         const struct run *run = &record_runs(record)[i];
-        if (intact) {
-            batch->pieces[batch->count++] = (struct piece){*run, reader->source, at};
-            batch->end = MAX(batch->end, run_end(run));
-        } else {
+        uint32_t list = (uint32_t)(offset + ((const char *)run - batch->buffer));
+        if (intact)
+            add_run(batch, (struct piece){*run, reader->source, at, list, 1}, i > 0);
+        else
             progress_add_lost(scan->progress, (struct range){run->start, run_end(run)});
-        }
         at += (uint32_t)run_bytes(run);
     }
     batch->bytes += reader->payload;

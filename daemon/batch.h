@@ -18,10 +18,14 @@ struct batch_request {
     bool force;          /* read a segment whatever version it claims */
 };
 
+/* One run, or a bundle of a record's runs that lie close together. A bundle's runs stay in the log,
+ * so that a batch can take millions of them, and so merge ranks that did not log in step. */
 struct piece {
-    struct run run;
+    struct run run;  /* of a bundle: the range that holds its runs */
     uint32_t source; /* index into `sources` */
     uint32_t offset; /* of its bytes in that segment */
+    uint32_t list;   /* the same of its runs */
+    uint32_t runs;
 };
 
 struct batch {

@@ -68,11 +68,13 @@ struct file {
     struct tickets drains, syncs;
     uint64_t stop_ticket; /* taken when the daemon was told to stop */
     struct pass pass;
-    int64_t look_ms, pending_ms, seen_staged; /* for the timing of background drains */
-    int64_t drained_ms;                       /* when a batch last ended */
-    int64_t wrote_ms;                         /* and one that may have changed the target */
-    int64_t closed_ns;                        /* wall clock of a handle's last close, or 0 */
-    bool queued;                              /* it waits for an earlier checkpoint's drain */
+    int64_t look_ms, pending_ms, seen_activity; /* for the timing of background drains */
+    int64_t woke_ms;                            /* when it last went from nothing pending to some */
+    uint64_t rested_order;                      /* and the order counter before that */
+    int64_t drained_ms;                         /* when a batch last ended */
+    int64_t wrote_ms;                           /* and one that may have changed the target */
+    int64_t closed_ns;                          /* wall clock of a handle's last close, or 0 */
+    bool queued;                                /* it waits for an earlier checkpoint's drain */
 
     struct bell bell;
     struct ledger_page posted;

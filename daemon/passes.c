@@ -12,6 +12,11 @@ enum {
      */
     LOOK_MS = 20,
     LONGEST_LINGER_MS = 2000,
+    /* Ranks that write small records meet every few microseconds, so a drain that takes the core of
+     * one stalls them all. It lets such a burst run for a while. */
+    SMALL_RECORD = 128 * 1024,
+    BURST_LOOK_MS = 5,
+    LONGEST_BURST_MS = 250,
     BATCH_BYTES = 64 * 1024 * 1024,
 
     /* Less than this takes round trips and not bandwidth, so queueing behind it gains nothing. */
@@ -106,7 +111,7 @@ static void note_success(struct file *file)
     file->pending_ms = now_ms();
     /* With nothing to take, ranks are holding the rest back. */
     file->look_ms = now_ms() + (file->drain.bytes ? 0 : LOOK_MS);
-    file->seen_staged = -1;
+    file->seen_activity = -1;
 }
 
 static void end_copy(struct file *file)
@@ -274,6 +279,13 @@ static struct pass plan_pass(const struct file *file, bool urgent)
     return pass;
 }
 
+static bool is_bursting(const struct file *file, int64_t pending)
+{
+    uint64_t records = file->store.board->order - file->rested_order;
+    return now_ms() - file->woke_ms < LONGEST_BURST_MS &&
+           (uint64_t)pending / SMALL_RECORD < records;
+}
+
 static int64_t background_due(struct file *file)
 {
     int64_t now = now_ms(), staged = file_staged_bytes(file);
@@ -285,11 +297,15 @@ static int64_t background_due(struct file *file)
         return NEVER;
     if (now < file->look_ms)
         return file->look_ms;
-    if (staged - file->progress->drained_bytes >= WINDOW_SIZE || staged == file->seen_staged ||
+    int64_t pending = staged - file->progress->drained_bytes;
+    bool enough = pending >= WINDOW_SIZE;
+    /* Calls count too: while they fill other nodes' domains, this one gets no bytes. */
+    int64_t activity = staged + (int64_t)(file_logged_call(file) % INT32_MAX);
+    if ((enough && !is_bursting(file, pending)) || activity == file->seen_activity ||
         now - file->pending_ms > LONGEST_LINGER_MS)
         return now;
-    file->seen_staged = staged;
-    return file->look_ms = now + LOOK_MS;
+    file->seen_activity = activity;
+    return file->look_ms = now + (enough ? BURST_LOOK_MS : LOOK_MS);
 }
 
 /* With nothing pending, every ticket is served and the daemon asks for the doorbell. */
@@ -304,6 +320,7 @@ static bool rest(struct file *file)
         return false;
     end_pass(file, &pass);
     file->pending_ms = 0;
+    file->rested_order = board->order;
     return true;
 }
 
@@ -331,7 +348,7 @@ int64_t passes_step(struct file *file)
     if (file->store.board->asleep)
         file->store.board->asleep = false;
     if (!file->pending_ms)
-        file->pending_ms = now_ms();
+        file->pending_ms = file->woke_ms = now_ms();
 
     int64_t due = urgent ? 0 : background_due(file);
     if (file->trouble == TROUBLE_RETRYING || (file->trouble != TROUBLE_NONE && !urgent))

@@ -51,6 +51,47 @@ static int64_t next_offset(struct batch *batch)
     return next;
 }
 
+static int read_log(const struct batch *batch, const struct piece *piece, void *bytes, int64_t size,
+                    int64_t offset, struct error *error)
+{
+    ssize_t got = sys_read_at(batch->sources[piece->source], bytes, (size_t)size, offset);
+    if (got >= 0 && got != size)
+        errno = EIO;
+    return got == size ? 0 : error_system(error, "cannot read a log");
+}
+
+/* `bytes` are those of the run from number `from` to `to`. */
+static void paint_part(struct window *window, const struct run *run, int64_t from, int64_t to,
+                       const char *bytes)
+{
+    while (from < to) {
+        struct run slice = run_slice(run, from, to);
+        window_paint(window, &slice, bytes);
+        bytes += run_bytes(&slice);
+        from += run_bytes(&slice);
+    }
+}
+
+static int paint_bundle(struct batch *batch, const struct piece *piece, struct window *window,
+                        struct error *error)
+{
+    struct run *runs = (void *)batch->buffer;
+    char *bytes = batch->buffer + RECORD_MAX_HEAD;
+    int64_t size = 0;
+    if (read_log(batch, piece, runs, piece->runs * (int64_t)sizeof *runs, piece->list, error) < 0)
+        return -1;
+    for (const struct run *run = runs; run < runs + piece->runs; size += run_bytes(run++))
+        if (!run_fits_file(run) || run_bytes(run) > RECORD_MAX_PAYLOAD - size)
+            return error_set(error, EIO, "a log has changed since it was verified");
+    if (read_log(batch, piece, bytes, size, piece->offset, error) < 0)
+        return -1;
+    for (const struct run *run = runs; run < runs + piece->runs; bytes += run_bytes(run++)) {
+        int64_t from = run_bytes_below(run, window->bounds.start);
+        paint_part(window, run, from, run_bytes_below(run, window->bounds.end), bytes + from);
+    }
+    return 0;
+}
+
 static int paint(struct batch *batch, const struct piece *piece, struct window *window,
                  struct error *error)
 {
@@ -59,32 +100,19 @@ static int paint(struct batch *batch, const struct piece *piece, struct window *
     int64_t to = run_bytes_below(run, window->bounds.end);
     if (from == to)
         return 0;
+    if (piece->runs > 1)
+        return paint_bundle(batch, piece, window, error);
     bool whole = run->count == 1;
     char *bytes = whole ? window_claim(window, run->start + from, to - from) : batch->buffer;
-    ssize_t got = sys_read_at(batch->sources[piece->source], bytes, (size_t)(to - from),
-                              piece->offset + from);
-    if (got >= 0 && got != to - from)
-        errno = EIO;
-    if (got != to - from)
-        return error_system(error, "cannot read a log");
-    while (!whole && from < to) {
-        struct run slice = run_slice(run, from, to);
-        window_paint(window, &slice, bytes);
-        bytes += run_bytes(&slice);
-        from += run_bytes(&slice);
-    }
+    if (read_log(batch, piece, bytes, to - from, piece->offset + from, error) < 0)
+        return -1;
+    if (!whole)
+        paint_part(window, run, from, to, bytes);
     return 0;
 }
 
-int batch_next_window(struct batch *batch, int64_t domain_size, struct window *window,
-                      struct error *error)
+static int paint_window(struct batch *batch, struct window *window, struct error *error)
 {
-    if (batch->count > 0 && !batch->by_start && begin(batch, error) < 0)
-        return -1;
-    int64_t offset = next_offset(batch);
-    if (offset == INT64_MAX)
-        return 0;
-    window_reset(window, window_bounds(offset, domain_size));
     batch->swept = window->bounds.end;
     while (batch->started < batch->count &&
            batch->pieces[batch->by_start[batch->started]].run.start < batch->swept)
@@ -93,5 +121,21 @@ int batch_next_window(struct batch *batch, int64_t domain_size, struct window *w
     for (size_t i = 0; i < batch->active_count; i++)
         if (paint(batch, &batch->pieces[batch->active[i]], window, error) < 0)
             return -1;
-    return 1;
+    return 0;
+}
+
+int batch_next_window(struct batch *batch, int64_t domain_size, struct window *window,
+                      struct error *error)
+{
+    if (batch->count > 0 && !batch->by_start && begin(batch, error) < 0)
+        return -1;
+    /* A short window may fall between the runs of a bundle. */
+    for (int64_t offset; (offset = next_offset(batch)) != INT64_MAX;) {
+        window_reset(window, window_bounds(offset, domain_size));
+        if (paint_window(batch, window, error) < 0)
+            return -1;
+        if (window->painted.start < window->painted.end)
+            return 1;
+    }
+    return 0;
 }

@@ -55,14 +55,19 @@ int fence_node(struct handle *handle, struct range range, struct error *error)
     return result;
 }
 
-static bool others_overlap(const struct handle *handle, const struct footprint *footprint,
-                           uint64_t *calls)
+static bool map_overlaps(const struct handle *handle, const struct footprint *footprint,
+                         uint32_t except, uint64_t *calls)
 {
     bool found = false;
     for (int i = 0; i < footprint->spans.count; i++)
-        found |=
-            pending_overlaps(&handle->map, &footprint->spans.span[i].run, handle->team.node, calls);
+        found |= pending_overlaps(&handle->map, &footprint->spans.span[i].run, except, calls);
     return found;
+}
+
+static bool others_overlap(const struct handle *handle, const struct footprint *footprint,
+                           uint64_t *calls)
+{
+    return map_overlaps(handle, footprint, handle->team.node, calls);
 }
 
 int fence_other_nodes(struct handle *handle, const struct footprint *footprint, struct error *error)
@@ -112,6 +117,11 @@ static int fence_exactly(struct handle *handle, const struct footprint *footprin
         return -1;
     if (fence_other_nodes(handle, footprint, error) < 0)
         return -1;
+    /* The board has only the bounds of each log, but the map knows of the gaps where formats such
+     * as HDF5 put their metadata. */
+    if (handle_is_spread(handle) && !handle->link.board->strays &&
+        !map_overlaps(handle, footprint, PENDING_NOBODY, NULL))
+        return 0;
     return fence_node(handle, footprint->bounds, error);
 }
 
@@ -151,15 +161,16 @@ int fence_range(struct handle *handle, struct range range, struct error *error)
  * mount. */
 int fence_for_size(struct handle *handle, int64_t end, struct error *error)
 {
-    if (handle->kind == HANDLE_STAGED &&
-        (handle->team.nodes == 1 || end <= handle->link.board->size))
+    if (end <= handle->seen_size || (handle->kind == HANDLE_STAGED &&
+                                     (handle->team.nodes == 1 || end <= handle->link.board->size)))
         return 0;
     struct statfs system;
     if (!handle->file_system && fstatfs(handle->target, &system) == 0)
         handle->file_system = system.f_type;
     if (handle->file_system == FUSE_SUPER_MAGIC && fence_node(handle, WHOLE_FILE, error) < 0)
         return -1;
-    (void)sys_fresh_size(handle->target);
+    int64_t size = sys_fresh_size(handle->target);
+    handle->seen_size = MAX(size, 0);
     return 0;
 }
 

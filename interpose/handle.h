@@ -89,6 +89,7 @@ struct handle {
     uint64_t device, inode;
     int target;          /* -1 if watched */
     int64_t file_system; /* its magic number; 0 until that is needed */
+    int64_t seen_size;   /* this node's mount knows that the file is at least so long */
     struct ledger_site site;
     uint64_t open_id;
     int64_t domain_size;

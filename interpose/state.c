@@ -209,6 +209,7 @@ static int resize(struct handle *handle, enum call call, word *arguments, int64_
     pthread_mutex_lock(&handle->lock);
     bool failed = team_any(&handle->team, code != MPI_SUCCESS);
     handle->dirty |= handle->team.rank == 0;
+    handle->seen_size = 0;
     if (board && handle->team.node_rank == 0)
         write_explain(handle);
     if (!failed && handle->marked && call == CALL_File_set_size && keeps == 0)

@@ -56,6 +56,8 @@ static int write_direct(struct handle *handle, const struct parcel *parcel,
             cursor.bytes += size;
             handle->tally.sums.direct[reason] += result == 0 ? size : 0;
         }
+        if (result == 0)
+            handle->seen_size = MAX(handle->seen_size, run_end(run));
     }
     write_touch(handle);
     return result < 0 ? error_system(error, "cannot write") : 0;
