@@ -55,6 +55,7 @@ enum message_flag {
     FLAG_POLL = 1 << 7,      /* OBSERVE: the ledger's bell has rung; look at it now */
     FLAG_SYNC = 1 << 8,      /* FENCE: the program asked for it, so it does not count as one */
     FLAG_UNKNOWN = 1 << 9,   /* AWAIT reply: the daemon has no such entry any more */
+    FLAG_EARLY = 1 << 10,    /* ATTACH: its close is not meant to wait */
 };
 
 struct attach_request {

@@ -81,6 +81,7 @@ struct file *file_create(struct server *server, const struct message *request, s
         error_set(error, EINVAL, "the request describes no valid file");
     } else if (store_create(&file->store, server->spool.files, error) == 0) {
         file->keep = identity->flags & ENTRY_KEEP;
+        file->closes_early = request->flags & FLAG_EARLY;
         file->store.board->size = attach->size;
         file->store.board->mtime_ns = attach->mtime_ns;
         /* On one node, the ledger is made with this page. */

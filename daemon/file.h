@@ -54,6 +54,7 @@ struct file {
     int directory, given; /* descriptors from a rank, or -1 */
 
     bool keep;             /* its drained segments stay */
+    bool closes_early;     /* so its job gains nothing from a drain that starts at once */
     bool unreadable;       /* the entry is damaged or too new; the board is a blank stand-in */
     bool finished;         /* the ledger has its last word */
     bool kept;             /* and the entry has moved to the kept folder */

@@ -13,7 +13,8 @@ enum {
     LOOK_MS = 20,
     LONGEST_LINGER_MS = 2000,
     /* Ranks that write small records meet every few microseconds, so a drain that takes the core of
-     * one stalls them all. It lets such a burst run for a while. */
+     * one stalls them all. And an early close would queue behind a drain's writes. So such bursts
+     * get a head start. */
     SMALL_RECORD = 128 * 1024,
     BURST_LOOK_MS = 5,
     LONGEST_BURST_MS = 250,
@@ -283,7 +284,7 @@ static bool is_bursting(const struct file *file, int64_t pending)
 {
     uint64_t records = file->store.board->order - file->rested_order;
     return now_ms() - file->woke_ms < LONGEST_BURST_MS &&
-           (uint64_t)pending / SMALL_RECORD < records;
+           (file->closes_early || (uint64_t)pending / SMALL_RECORD < records);
 }
 
 static int64_t background_due(struct file *file)
@@ -292,7 +293,7 @@ static int64_t background_due(struct file *file)
     if (file->server->paused)
         return NEVER;
     if (file->handles == 0)
-        return now;
+        return file->look_ms;
     if (file->store.identity.flags & ENTRY_ONCLOSE)
         return NEVER;
     if (now < file->look_ms)

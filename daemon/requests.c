@@ -6,7 +6,10 @@
 #include <errno.h>
 #include <unistd.h>
 
-enum { LONGEST_HEARTBEAT_MS = 250 };
+enum {
+    LONGEST_HEARTBEAT_MS = 250,
+    CLOSING_MS = 10, /* for the rest of an early close, before a drain fills the link */
+};
 
 static int greet(struct connection *connection, const struct message *request)
 {
@@ -183,6 +186,7 @@ static int close_log(struct connection *connection, const struct message *reques
     if (!(request->flags & FLAG_NO_WAIT) || file->shared || file->trouble >= TROUBLE_FAILED ||
         file_has_loss(file))
         return await_drain(connection, WAIT_OUTCOME, file);
+    file->look_ms = now_ms() + CLOSING_MS;
     connection_verdict(connection, NULL);
     return 0;
 }

@@ -130,7 +130,8 @@ static int attach(struct opening *opening)
         error_set(error, ENOMEM, "out of memory");
     message_init(&request, team->node_rank == 0 ? MESSAGE_ATTACH : MESSAGE_JOIN);
     request.flags = (handle->settings.flush == FLUSH_ONCLOSE ? FLAG_ONCLOSE : 0) |
-                    (handle->settings.discard ? 0 : FLAG_KEEP);
+                    (handle->settings.discard ? 0 : FLAG_KEEP) |
+                    (handle->settings.close == CLOSE_WAIT ? 0 : FLAG_EARLY);
     request.attach = (struct attach_request){.open_id = handle->open_id,
                                              .device = handle->device,
                                              .inode = handle->inode,

@@ -172,6 +172,26 @@ domain_size_with() {
     assert_reported fences 0
 }
 
+@test "a direct write between two pending blocks causes no fence, and one into either does" {
+    start_paused_nodes
+    local blocks=("interleave 1 0 1M 1" "interleave 1 4100K 1M 1")
+    steps "create out" "${blocks[@]}" "@0 put 2 4M 4K" close
+    assert_holds out 1:4M 2:4K 1:4M
+    assert_reported fences 0
+    steps "create over" "${blocks[@]}" "@0 put 2 4M 8K" close
+    assert_holds over 1:4M 2:8K 1:4092K
+    assert_reported fences 1
+}
+
+@test "on one node, 800,000 irregular extents that ranks log in turn are merged into large writes" {
+    export NODES=1
+    start_paused_nodes
+    steps "create out" "ragged 1 8 100000" close
+    assert_holds out 1:9600000
+    assert_reported staged_bytes 9600000
+    (($(total target_writes) <= 9))
+}
+
 # independent_writes MODE: 8 MiB in large pieces, and 4 KiB in small ones.
 independent_writes() {
     rm -f "$REPORT" out

@@ -18,6 +18,7 @@ from results import Figure, Row, seconds
 from rig import BED_RATE, Failure, Rig, Skip, cores
 from trial import Job, Sample, interleave
 
+SCALING = "Open to close, with ten times the work"
 BYTES_AN_EXTENT = 12  # the pattern "extents" has pieces of 8 and 16 bytes
 
 
@@ -142,10 +143,18 @@ def scaling(rig: Rig) -> Cases:
         variants = {"ten times": job_for(kind, 10 * count), "once": job_for(kind, count)}
         samples = interleave(rig, {name: job.staged() for name, job in variants.items()})
         more, fewer = (seconds(samples[name], "total") for name in samples)
-        title = "Open to close, with ten times the work"
-        return [Row(title, more, fewer, "a tenth", at_most=11)], samples
+        return [Row(SCALING, more, fewer, "a tenth", at_most=11)], samples
+
+    def disk(count: int) -> Measured:
+        job = local_job(rig).given(pattern="pwrite", block=256 * KIB, sync=1)
+        variants = {"ten times": job.given(size=10 * count), "once": job.given(size=count)}
+        samples = interleave(rig, variants)
+        more, fewer = (seconds(samples[name], "total") for name in samples)
+        return [Row(SCALING, more, fewer, "a tenth")], samples
 
     counts = {"bytes": FULL_SIZE // 2, "writes": 20000, "extents": 200000, "files": 20}
     for kind, count in counts.items():
         count = scaled(rig, count)
         yield f"{10 * count:,} {kind}", partial(measure, kind, count)
+        if kind == "bytes":
+            yield "the same by pwrite and fsync, without Spillway", partial(disk, count)

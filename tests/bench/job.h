@@ -13,7 +13,7 @@ struct job {
     int64_t size;   /* of a round, over all ranks; a writer rounds it to fit */
     int64_t block;  /* bytes a call */
     int64_t pieces; /* files a rank, or HDF5 datasets */
-    int64_t rounds, compute_ms, sync, seed;
+    int64_t rounds, untimed, compute_ms, sync, seed;
     int64_t rank, ranks, round;
 };
 

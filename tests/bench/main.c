@@ -2,7 +2,7 @@
  * job check PATH [KEY=VALUE...]   alone, with the same arguments and ranks=N
  *
  * Each round opens, writes, syncs, closes and then "computes" by sleeping. A phase's time is summed
- * over the rounds, and is that of the slowest rank. */
+ * over all but the first `untimed` rounds, and is that of the slowest rank. */
 #include "tests/bench/job.h"
 
 #include <errno.h>
@@ -50,10 +50,11 @@ static void read_argument(struct job *job, const char *argument)
     const struct {
         const char *key;
         int64_t *value, least;
-    } numbers[] = {{"size=", &job->size, 1},     {"block=", &job->block, WORD},
-                   {"pieces=", &job->pieces, 1}, {"rounds=", &job->rounds, 1},
-                   {"sync=", &job->sync, 0},     {"compute_ms=", &job->compute_ms, 0},
-                   {"seed=", &job->seed, 0},     {"ranks=", &job->ranks, 1}};
+    } numbers[] = {{"size=", &job->size, 1},      {"block=", &job->block, WORD},
+                   {"pieces=", &job->pieces, 1},  {"rounds=", &job->rounds, 1},
+                   {"sync=", &job->sync, 0},      {"compute_ms=", &job->compute_ms, 0},
+                   {"seed=", &job->seed, 0},      {"ranks=", &job->ranks, 1},
+                   {"untimed=", &job->untimed, 0}};
     if (!strncmp(argument, "pattern=", strlen("pattern="))) {
         job->pattern = argument + strlen("pattern=");
         return;
@@ -82,7 +83,7 @@ static void run_round(const struct job *job, const struct writer *writer, double
         int64_t began = now_ns();
         if (steps[phase])
             steps[phase](job);
-        double took = (double)(now_ns() - began) / 1e9;
+        double took = job->round < job->untimed ? 0 : (double)(now_ns() - began) / 1e9;
         seconds[phase] += took;
         seconds[ALL] += took;
     }

@@ -7,7 +7,7 @@ import shutil
 from functools import partial
 
 import trial
-from cases import BLOCKS, HDF5, MPI_NAMES, Cases, Measured, Pattern, scaled, shared_job
+from cases import BLOCKS, HDF5, MIB, MPI_NAMES, Cases, Measured, Pattern, scaled, shared_job
 from results import Row, seconds
 from rig import Failure, Rig, Skip
 from speed import stream
@@ -38,10 +38,11 @@ def compare(samples: dict[str, list[Sample]], limit: float | None) -> Measured:
     return [Row(MEASURE, ours, native, "native", "share", at_most=limit, charted=True)], samples
 
 
-def loop(rig: Rig, pattern: Pattern, limit: float | None) -> Measured:
-    job = shared_job(rig, 1).given(rounds=ROUNDS, **pattern.arguments)
+def loop(rig: Rig, pattern: Pattern, size: int, limit: float | None) -> Measured:
+    job = shared_job(rig, 1).given(rounds=ROUNDS, size=size, **pattern.arguments)
     trial.program(rig, job)
-    compute_ms = round(trial.run(rig, stream(rig, 1))["total"] * COMPUTE_OVER_STREAM * 1000)
+    streamed = trial.run(rig, stream(rig, 1).given(size=size))
+    compute_ms = round(streamed["total"] * COMPUTE_OVER_STREAM * 1000)
     job = job.given(compute_ms=compute_ms)
     staged = job.given(sync=0).staged(close="finalize")
     return compare(interleave(rig, {"Spillway": staged, "native": job}), limit)
@@ -56,7 +57,7 @@ def lammps(rig: Rig) -> Measured:
         raise Skip(f"this LAMMPS needs {MPI_NAMES[mpi]}")
     native = shared_job(rig, 1, mpi)
     script = (native.place.stored if native.place.launched else rig.work) / "lammps.in"
-    script.write_text(LAMMPS_INPUT.format(cells=max(4, scaled(rig, 20))))
+    script.write_text(LAMMPS_INPUT.format(cells=max(4, scaled(rig, 32))))
     digests = set()
 
     def run(job: Job) -> Sample:
@@ -80,6 +81,9 @@ def lammps(rig: Rig) -> Measured:
 
 
 def overlap(rig: Rig) -> Cases:
-    yield f"{ROUNDS} checkpoints, {BLOCKS.name}", partial(loop, rig, BLOCKS, 0.05)
-    yield f"{ROUNDS} checkpoints, {HDF5.name}", partial(loop, rig, HDF5, None)
+    # Opens and closes cost the same at any size, so their share shows in the smaller one.
+    for pattern, times, limit in ((BLOCKS, 4, 0.05), (BLOCKS, 1, 0.05), (HDF5, 4, None)):
+        size = times * rig.options.size
+        name = f"{ROUNDS} checkpoints of {size // MIB} MiB, {pattern.name}"
+        yield name, partial(loop, rig, pattern, size, limit)
     yield "LAMMPS, 6 dumps, `sync = local`", partial(lammps, rig)

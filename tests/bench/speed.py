@@ -73,7 +73,11 @@ def patterns(rig: Rig) -> Cases:
             "Spillway, log fsynced": job.staged(sync="local"),
         }
         # Spillway's close is a sync already.
-        main = {"Spillway": job.given(sync=0).staged(), "native": job}
+        main = {
+            "Spillway": job.given(sync=0).staged(),
+            "Spillway, second": job.given(sync=0, rounds=2, untimed=1).staged(close="finalize"),
+            "native": job,
+        }
         samples = interleave(rig, main | (sides if first else {}), once=tuple(sides))
         ours, native = samples["Spillway"], samples["native"]
         least = {BLOCKS.name: 25.0, SMALL_BLOCKS.name: 50.0}.get(pattern.name)
@@ -84,17 +88,21 @@ def patterns(rig: Rig) -> Cases:
             whole = replace(whole, comparison="speed-up", at_least=2)
         elif rig.options.size >= FULL_SIZE:
             whole = replace(whole, at_most=1.05)
-        rows = [
-            Row(
-                f"{IN_WRITES}, drain running (page cache)",
-                seconds(ours, "write"),
-                seconds(native, "write"),
-                comparison="speed-up",
-                at_least=least,
-                charted=first,
-            ),
-            whole,
-        ]
+        writes = Row(
+            f"{IN_WRITES}, with default settings (page cache)",
+            seconds(ours, "write"),
+            seconds(native, "write"),
+            comparison="speed-up",
+            at_least=least,
+            charted=first,
+        )
+        behind = replace(
+            writes,
+            measure=f"{IN_WRITES}, while the last checkpoint drains (page cache)",
+            ours=seconds(samples["Spillway, second"], "write"),
+            charted=False,
+        )
+        rows = [writes, behind, whole]
         if first:
             rows += [
                 Row(

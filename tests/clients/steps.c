@@ -119,6 +119,32 @@ static int cube(void)
     return write_through_view(bytes, rows * row);
 }
 
+/* Pieces of 1 and 2 units in turn, which no stride describes. One rank writes after the other. */
+static int ragged(void)
+{
+    int64_t unit = number(2), tiles = number(3), extent = 3 * unit * ranks;
+    MPI_Aint places[] = {rank * unit, (ranks + 2L * rank) * unit};
+    unsigned char *bytes = buffer(3 * unit * tiles);
+    for (int64_t i = 0; i < tiles; i++) {
+        pattern_fill(bytes + 3 * i * unit, number(1), i * extent + places[0], unit);
+        pattern_fill(bytes + (3 * i + 1) * unit, number(1), i * extent + places[1], 2 * unit);
+    }
+    MPI_Datatype pieces, tile;
+    MPI_Type_create_hindexed(2, (int[]){(int)unit, 2 * (int)unit}, places, MPI_BYTE, &pieces);
+    MPI_Type_create_resized(pieces, 0, extent, &tile);
+    MPI_Type_free(&pieces);
+    set_view(0, tile);
+    int code = MPI_SUCCESS;
+    for (int turn = 0; turn < ranks; turn++) {
+        if (turn == rank)
+            code =
+                MPI_File_write(file, bytes, (int)(3 * unit * tiles), MPI_BYTE, MPI_STATUS_IGNORE);
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    set_view(0, MPI_BYTE);
+    return code;
+}
+
 /* The file is a row of segments, in each of which every rank has one block. */
 static int write_segments(bool view, bool collective)
 {
@@ -285,6 +311,7 @@ static const struct step {
     {"open", open_file},                    /* PATH [self]: without MPI_MODE_CREATE */
     {"interleave", interleave},             /* SEED OFFSET BLOCK COUNT [SHIFT]: one call */
     {"cube", cube},                         /* SEED SIDE: doubles, cut into blocks; one call */
+    {"ragged", ragged},                     /* SEED UNIT TILES: independent */
     {"segments", segments},                 /* SEED BLOCK TRANSFER COUNT: a call a transfer */
     {"segments-in-view", segments_in_view}, /* the same through a view */
     {"segments-alone", segments_alone},     /* the same with independent calls */
