@@ -79,6 +79,9 @@ static enum close_mode own_close_mode(const struct handle *handle)
     /* A write of that open's that is under way would look like a stranger's, and hold the logs. */
     if (handle_has_sibling(handle, SIBLING_UNSTAGED_WRITER))
         return CLOSE_WAIT;
+    /* That open's other ranks may turn to POSIX after their own close, and would have no guard. */
+    if (handle_has_sibling(handle, SIBLING_UNSTAGED_TEAM))
+        return CLOSE_WAIT;
     return handle->link.client.flags & FLAG_IN_JOB ? CLOSE_FINALIZE : mode;
 }
 

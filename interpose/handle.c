@@ -135,6 +135,8 @@ static bool is_of_sort(const struct handle *other, enum sibling sort)
 {
     if (sort == SIBLING_UNSTAGED_WRITER)
         return other->kind != HANDLE_STAGED && !(other->amode & MPI_MODE_RDONLY);
+    if (sort == SIBLING_UNSTAGED_TEAM)
+        return other->kind != HANDLE_STAGED && other->team.size > 1;
     return sort == SIBLING_ANY || other->wide;
 }
 

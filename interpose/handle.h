@@ -145,7 +145,7 @@ struct handle *handle_find(MPI_File file);
 int handle_each(const struct handle *handle, int (*visit)(struct handle *other, void *context),
                 void *context);
 /* Whether this process has the file open through another handle of that sort. */
-enum sibling { SIBLING_ANY, SIBLING_WIDE, SIBLING_UNSTAGED_WRITER };
+enum sibling { SIBLING_ANY, SIBLING_WIDE, SIBLING_UNSTAGED_WRITER, SIBLING_UNSTAGED_TEAM };
 bool handle_has_sibling(const struct handle *handle, enum sibling sort);
 /* How many handles of this process are staged on several nodes, and how many own communicators. */
 int handles_spread(void);

@@ -28,7 +28,7 @@ test-full:
 SANITIZED := $(BUILD)/sanitized
 MIXED := $(BUILD)/mixed
 SANITIZED_LDFLAGS = $(if $(findstring clang,$(shell $(CC) --version)),,-static-libasan -static-libubsan)
-SANITIZED_BATS ?= $(patsubst %,tests/%.bats,cli cli_drains nodes_ledger)
+SANITIZED_BATS ?= $(patsubst %,tests/%.bats,damage recover cli cli_drains nodes_ledger bad_input)
 LEAK_OPTIONS := LSAN_OPTIONS=suppressions=$(CURDIR)/tests/leaks.supp:print_suppressions=0
 
 test-sanitized:
