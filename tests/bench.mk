@@ -1,6 +1,6 @@
 # make bench [TARGET=DIRECTORY] [SPOOL=DIRECTORY] [LAUNCHER='srun -N {nodes} -n {ranks}']
 #            [ROWS=GROUP,...] [REPEATS=N] [BENCH_FLAGS=...]
-# See docs/performance.md.
+# See docs/benchmark.md.
 
 .PHONY: bench bench-programs
 

@@ -1,4 +1,4 @@
-"""Runs each of Spillway's measures beside its baseline. See docs/performance.md."""
+"""Runs each of Spillway's measures beside its baseline. See docs/benchmark.md."""
 
 from __future__ import annotations
 
