@@ -120,17 +120,20 @@ elsewhere() { spillway "$1" --spool="$WORK/login-node" "${@:2}"; }
     SPILLWAY_TIMEOUT=200ms run -4 spillway wait
 }
 
-@test "wait replaces a daemon that dies while it is asking" {
+outlives_daemon() {
     start_daemon
     leave_pending data
     kill -STOP "$DAEMON"
-    background spillway wait
-    local waiter=$!
-    await eval "ls -l /proc/$waiter/fd | grep -q socket:"
+    background spillway "$1"
+    local asker=$!
+    await eval "ls -l /proc/$asker/fd | grep -q socket:"
     kill -KILL "$DAEMON"
-    wait "$waiter"
+    wait "$asker"
     check_job data
 }
+
+@test "wait replaces a daemon that dies while it is asking" { outlives_daemon wait; }
+@test "so does recover" { outlives_daemon recover; }
 
 @test "held logs give status 1 until they are forced" {
     leave_held "$ODD_NAME"

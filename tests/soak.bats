@@ -37,6 +37,13 @@ kill_daemons_at_random() {
 
 all_write() { (($(grep -c '^rank' job.out) == ranks)) || is_gone "$JOB"; }
 
+# A node that lost its keeper too stays silent while its own ranks make no I/O call. Its operator then
+# has to start a daemon.
+has_ended() {
+    if grep -q 'waiting in a fence' job.out; then each_node spillway resume >/dev/null; fi
+    is_gone "$JOB"
+}
+
 choose_settings() {
     pick 1 1 2 3 && export NODES=$PICKED
     pick 3 4 && ranks=$PICKED
@@ -69,6 +76,7 @@ round() {
     else
         touch stop
         kill_daemons_at_random 3
+        await has_ended
         finish_job
     fi
     each_node spillway wait

@@ -145,8 +145,14 @@ static void tell_what_remains(const struct mender *mender)
 
 static int mend_all(struct mender *mender)
 {
-    node_revive(&mender->node);
+    bool revivable = node_revive(&mender->node);
     json_t *snapshot = snapshot_take(&mender->node), *file;
+    /* A daemon that was dying still held its lock. */
+    if (revivable && source_state(mender->node.sources) == FOLDER_IS_ABANDONED &&
+        node_revive(&mender->node)) {
+        json_decref(snapshot);
+        snapshot = snapshot_take(&mender->node);
+    }
     int status = snapshot_report_silent(snapshot);
     size_t mended = 0, i;
     json_array_foreach(json_object_get(snapshot, "files"), i, file) {
