@@ -135,6 +135,19 @@ static int claim_socket(struct ground *ground, int directory, const char *name, 
                                 : error_system(error, "cannot lock %s", claim);
 }
 
+/* The socket is open to all before it gets its name. Jobs wait for a socket that is missing or
+ * dead, but fail at one that denies them. */
+static int open_listener(struct ground *ground, int directory, const char *name,
+                         struct error *error)
+{
+    char draft[PATH_MAX];
+    text_format(draft, sizeof draft, "%s" DRAFT_SUFFIX, name);
+    if ((ground->listener = socket_listen(directory, draft)) < 0 ||
+        fchmodat(directory, draft, 0666, 0) < 0 || renameat(directory, draft, directory, name) < 0)
+        return error_system(error, "cannot listen");
+    return 0;
+}
+
 /* The public lock file is a new one at each start, locked and complete before it gets its name. */
 static int announce(struct ground *ground, int directory, const char *name, struct error *error)
 {
@@ -167,11 +180,9 @@ static int take_socket(struct ground *ground, const char *socket, struct error *
     else if (!*name ||
              (fstatat(directory, name, &old, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISSOCK(old.st_mode)))
         result = error_set(error, EPERM, "something that is not a socket has that name");
-    else if (claim_socket(ground, directory, name, error) < 0)
+    else if (claim_socket(ground, directory, name, error) < 0 ||
+             open_listener(ground, directory, name, error) < 0)
         result = -1;
-    else if ((ground->listener = socket_listen(directory, name)) < 0 ||
-             fchmodat(directory, name, 0666, 0) < 0)
-        result = error_system(error, "cannot listen");
     else
         result = announce(ground, directory, name, error);
     sys_close(&directory);

@@ -146,6 +146,20 @@ knock() { as "$1" /data/kit/knock "${2:-/run/spillway}" socket; }
     sees alice ".daemon.spool == \"$SERVICE_SPOOL/user-$ALICE\" and .totals.staged_bytes == 4194304"
 }
 
+@test "a service that is only half started does not turn users away" {
+    local call
+    for call in listen fchmodat; do
+        inside rm -f /run/spillway/socket
+        run ! inside strace -o /data/trace -e "inject=$call:signal=KILL" spillwayd --service
+        grep -q 'killed by SIGKILL' "$DATA/trace"
+        run -1 knock alice
+        [[ $output == 'connect: No such file or directory' ]]
+        start_service
+        knock alice
+        stop_service
+    done
+}
+
 @test "the service refuses a socket or spool that a user could replace" {
     run -2 inside SPILLWAY_SOCKET=/tmp/socket spillwayd --service
     [[ $output == *'others may write to /tmp'* ]]
