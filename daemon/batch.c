@@ -178,6 +178,35 @@ static void add_run(struct batch *batch, struct piece piece, bool bundling)
     batch->pieces[batch->count++] = piece;
 }
 
+static uint64_t wide_sum(const struct run *run, const char *bytes, int64_t domain_size)
+{
+    uint64_t sum = 0;
+    for (int64_t from = 0, to; from < run_bytes(run); from = to) {
+        to = run_bytes_below(run, window_bounds(run_offset_of(run, from), domain_size).end);
+        sum += part_sum(bytes + from, from, to);
+    }
+    return sum;
+}
+
+/* Sums the pieces from `first` on. Their record is in the buffer, and lies at `place` in the log.
+ */
+static void sum_pieces(struct batch *batch, size_t first, struct range place)
+{
+    const struct record *record = (const void *)batch->buffer;
+    for (size_t i = first; i < batch->count; i++) {
+        struct piece *piece = &batch->pieces[i];
+        const char *runs = batch->buffer + (piece->list - place.start);
+        const char *bytes = batch->buffer + (piece->offset - place.start);
+        int64_t end = i + 1 < batch->count ? piece[1].offset : place.end;
+        if (piece_is_wide(piece))
+            piece->sum = wide_sum(&piece->run, bytes, batch->domain_size);
+        else if (record->runs == 1)
+            piece->sum = record->payload_sum;
+        else
+            piece->sum = compact_sum(piece, runs, bytes, end - piece->offset);
+    }
+}
+
 /* Verifies the record and adds its pieces. The same read brings the start of the next one. */
 static int take(struct scan *scan, struct reader *reader)
 {
@@ -194,17 +223,19 @@ static int take(struct scan *scan, struct reader *reader)
         record->runs != runs)
         return skip_damage(scan, reader);
 
+    size_t first = batch->count;
     bool intact = got >= head + reader->payload &&
                   record_check_payload(record, batch->buffer + head, reader->payload);
     for (uint32_t i = 0, at = (uint32_t)(offset + head); i < runs; i++) {
         const struct run *run = &record_runs(record)[i];
         uint32_t list = (uint32_t)(offset + ((const char *)run - batch->buffer));
         if (intact)
-            add_run(batch, (struct piece){*run, reader->source, at, list, 1}, i > 0);
+            add_run(batch, (struct piece){*run, reader->source, at, list, 1, 0}, i > 0);
         else
             progress_add_lost(scan->progress, (struct range){run->start, run_end(run)});
         at += (uint32_t)run_bytes(run);
     }
+    sum_pieces(batch, first, (struct range){offset, offset + head + reader->payload});
     batch->bytes += reader->payload;
     *reader->position += (uint64_t)size;
     reader->peeked = got == size + LOG_ALIGN;
@@ -247,6 +278,7 @@ int batch_collect(struct batch *batch, const struct batch_request *request,
         .pieces = malloc(BATCH_MAX_PIECES * sizeof *batch->pieces),
         .sources = malloc(scan.source_room * sizeof *batch->sources),
         .buffer = calloc(1, BUFFER_SIZE),
+        .domain_size = request->domain_size,
     };
     struct reader *readers = calloc(progress->slots + 1, sizeof *readers);
     if (!batch->pieces || !batch->sources || !batch->buffer || !readers) {

@@ -12,6 +12,7 @@ struct batch_request {
     int logs; /* the folder of segments */
     uint64_t entry;
     const struct board *board;
+    int64_t domain_size;
     uint64_t limit;      /* the highest order to take; read before the tails are */
     int64_t enough;      /* bytes after which to stop, where stopping splits nothing */
     bool tails_are_lost; /* they are upper bounds, so what is not a record is no sign of damage */
@@ -26,7 +27,28 @@ struct piece {
     uint32_t offset; /* of its bytes in that segment */
     uint32_t list;   /* the same of its runs */
     uint32_t runs;
+    uint64_t sum; /* of what was verified, since the sweep reads it again */
 };
+
+/* A compact piece meets few windows, so each can read and check all of it. A wide one is a strided
+ * run. Each window reads only its own part of that, and the sums of the parts add up. */
+static inline bool piece_is_wide(const struct piece *piece)
+{
+    return run_end(&piece->run) - piece->run.start > WINDOW_SIZE;
+}
+
+static inline uint64_t compact_sum(const struct piece *piece, const void *runs, const void *bytes,
+                                   int64_t size)
+{
+    uint64_t sum = checksum(bytes, (size_t)size, 0);
+    return piece->runs > 1 ? sum + checksum(runs, piece->runs * sizeof(struct run), 1) : sum;
+}
+
+/* `bytes` are those of the run from number `from` to `to`. */
+static inline uint64_t part_sum(const void *bytes, int64_t from, int64_t to)
+{
+    return checksum(bytes, (size_t)(to - from), (uint64_t)from);
+}
 
 struct batch {
     struct piece *pieces; /* oldest first */
@@ -38,6 +60,7 @@ struct batch {
     bool complete; /* no record up to the limit is left */
     bool moved;    /* some position has changed */
     char *buffer;
+    int64_t domain_size;
 
     /* The sweep over the target. */
     uint32_t *by_start, *active;
@@ -49,7 +72,7 @@ struct batch {
  * `progress` and skipped; only a failure to read, or an unknown version, is an error. */
 int batch_collect(struct batch *batch, const struct batch_request *request,
                   struct progress *progress, struct error *error);
-/* Paints the next window that has any bytes. Returns 1, 0 after the last, or -1. */
-int batch_next_window(struct batch *batch, int64_t domain_size, struct window *window,
-                      struct error *error);
+/* Paints the next window that has any bytes. Returns 1, 0 after the last, or -1. It fails with
+ * EIO if a log no longer reads as it did. */
+int batch_next_window(struct batch *batch, struct window *window, struct error *error);
 void batch_free(struct batch *batch);

@@ -18,7 +18,6 @@
 
 enum {
     MOST_HELPERS = 3, /* in the whole daemon, since each has a window */
-
 };
 
 /* The writers of one batch. One paints a window while the others write theirs. */
@@ -36,11 +35,10 @@ static _Atomic int helpers;
 
 static int next_window(struct crew *crew, struct window *window, struct error *error)
 {
-    const struct store *store = crew->drain->store;
     pthread_mutex_lock(&crew->lock);
     int result = 0;
     if (!crew->failed)
-        result = batch_next_window(crew->batch, store->identity.domain_size, window, error);
+        result = batch_next_window(crew->batch, window, error);
     pthread_mutex_unlock(&crew->lock);
     return result;
 }

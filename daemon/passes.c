@@ -227,6 +227,7 @@ static int64_t start_batch(struct file *file, uint64_t limit)
     drain->request = (struct batch_request){.logs = server->spool.logs,
                                             .entry = file->store.identity.id,
                                             .board = file->store.board,
+                                            .domain_size = file->store.identity.domain_size,
                                             .limit = limit,
                                             .enough = batch_bytes(server),
                                             .tails_are_lost = file->progress->flags & PROGRESS_CUT,

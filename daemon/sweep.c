@@ -72,19 +72,32 @@ static void paint_part(struct window *window, const struct run *run, int64_t fro
     }
 }
 
-static int paint_bundle(struct batch *batch, const struct piece *piece, struct window *window,
-                        struct error *error)
+static int fail_changed(struct error *error)
 {
-    struct run *runs = (void *)batch->buffer;
-    char *bytes = batch->buffer + RECORD_MAX_HEAD;
-    int64_t size = 0;
-    if (read_log(batch, piece, runs, piece->runs * (int64_t)sizeof *runs, piece->list, error) < 0)
+    return error_set(error, EIO, "a log has changed since it was verified");
+}
+
+static int paint_compact(struct batch *batch, const struct piece *piece, struct window *window,
+                         struct error *error)
+{
+    const struct run *runs = piece->runs > 1 ? (const void *)batch->buffer : &piece->run;
+    if (piece->runs > 1 && read_log(batch, piece, batch->buffer,
+                                    piece->runs * (int64_t)sizeof *runs, piece->list, error) < 0)
         return -1;
+    int64_t size = 0;
     for (const struct run *run = runs; run < runs + piece->runs; size += run_bytes(run++))
         if (!run_fits_file(run) || run_bytes(run) > RECORD_MAX_PAYLOAD - size)
-            return error_set(error, EIO, "a log has changed since it was verified");
+            return fail_changed(error);
+    bool in_place = piece->runs == 1 && runs->count == 1 && runs->start >= window->bounds.start &&
+                    run_end(runs) <= window->bounds.end;
+    char *bytes =
+        in_place ? window_claim(window, runs->start, size) : batch->buffer + RECORD_MAX_HEAD;
     if (read_log(batch, piece, bytes, size, piece->offset, error) < 0)
         return -1;
+    if (compact_sum(piece, runs, bytes, size) != piece->sum)
+        return fail_changed(error);
+    if (in_place)
+        return 0;
     for (const struct run *run = runs; run < runs + piece->runs; bytes += run_bytes(run++)) {
         int64_t from = run_bytes_below(run, window->bounds.start);
         paint_part(window, run, from, run_bytes_below(run, window->bounds.end), bytes + from);
@@ -92,7 +105,7 @@ static int paint_bundle(struct batch *batch, const struct piece *piece, struct w
     return 0;
 }
 
-static int paint(struct batch *batch, const struct piece *piece, struct window *window,
+static int paint(struct batch *batch, struct piece *piece, struct window *window,
                  struct error *error)
 {
     const struct run *run = &piece->run;
@@ -100,14 +113,14 @@ static int paint(struct batch *batch, const struct piece *piece, struct window *
     int64_t to = run_bytes_below(run, window->bounds.end);
     if (from == to)
         return 0;
-    if (piece->runs > 1)
-        return paint_bundle(batch, piece, window, error);
-    bool whole = run->count == 1;
-    char *bytes = whole ? window_claim(window, run->start + from, to - from) : batch->buffer;
-    if (read_log(batch, piece, bytes, to - from, piece->offset + from, error) < 0)
+    if (!piece_is_wide(piece))
+        return paint_compact(batch, piece, window, error);
+    if (read_log(batch, piece, batch->buffer, to - from, piece->offset + from, error) < 0)
         return -1;
-    if (!whole)
-        paint_part(window, run, from, to, bytes);
+    piece->sum -= part_sum(batch->buffer, from, to);
+    if (to == run_bytes(run) && piece->sum != 0)
+        return fail_changed(error);
+    paint_part(window, run, from, to, batch->buffer);
     return 0;
 }
 
@@ -124,14 +137,13 @@ static int paint_window(struct batch *batch, struct window *window, struct error
     return 0;
 }
 
-int batch_next_window(struct batch *batch, int64_t domain_size, struct window *window,
-                      struct error *error)
+int batch_next_window(struct batch *batch, struct window *window, struct error *error)
 {
     if (batch->count > 0 && !batch->by_start && begin(batch, error) < 0)
         return -1;
     /* A short window may fall between the runs of a bundle. */
     for (int64_t offset; (offset = next_offset(batch)) != INT64_MAX;) {
-        window_reset(window, window_bounds(offset, domain_size));
+        window_reset(window, window_bounds(offset, batch->domain_size));
         if (paint_window(batch, window, error) < 0)
             return -1;
         if (window->painted.start < window->painted.end)

@@ -63,6 +63,43 @@ assert_lost() {
     assert_holds "$FILE" 1:8K 3:8K 1:16K
 }
 
+# spoil_verified OFFSET STEP...: a bit of the log flips after the drain has verified it, and before
+# the drain reads it again. The steps are those of steps.c, over a file of 16 MiB of seed 3.
+spoil_verified() {
+    "$BUILD/tests/clients/pattern" 3:16M >"$FILE"
+    start_paused_nodes "$FAULTY"
+    SPILLWAY_CLOSE=detach RANKS=1 steps "open $FILE" "${@:2}" close
+    rules "stall statfs $FILE"
+    spillway resume
+    await was_hit
+    flip_bit "$(log 0)" "$1"
+    rules
+    await_state failed
+    assert_marked
+}
+
+@test "a payload that changes during the drain is not written" {
+    spoil_verified 5000 "put 1 0 8K"
+    file_is '.lost == [[0, 8192]]'
+    assert_holds "$FILE" 3:16M
+}
+
+@test "nor is one that lies across two windows" {
+    spoil_verified 200 "put 1 4092K 8K"
+    file_is ".lost == [[$((4092 << 10)), $((4100 << 10))]]"
+    assert_holds "$FILE" 3:16M
+}
+
+@test "a list of runs that changes during the drain sends no byte to the wrong place" {
+    spoil_verified $((64 + 32 + 32 + 2)) "scatter 1 2K 1K"
+    assert_holds "$FILE" 3:16M
+}
+
+@test "a record that spans many windows is reported if it changes during the drain" {
+    spoil_verified 200 "scatter 1 3M 0"
+    file_is ".lost[0][0] == 0 and .lost[-1][1] > 12 * $MIB"
+}
+
 @test "zeroed pages lose the records that they touch" {
     pending 4
     head -c 8192 /dev/zero | patch_bytes "$(log 0)" 12288

@@ -16,7 +16,7 @@
 enum { MAX_WORDS = 8 };
 
 static int rank, ranks;
-static MPI_File file = MPI_FILE_NULL;
+static MPI_File file = MPI_FILE_NULL, other_file = MPI_FILE_NULL;
 static MPI_Info hints;
 static const char *step_text;
 static char *words[MAX_WORDS]; /* the step's name, then its arguments */
@@ -96,6 +96,21 @@ static int interleave(void)
         pattern_fill(bytes + i * block, number(1), first + i * ranks * block, block);
     view_blocks(first, block);
     return write_through_view(bytes, block * count);
+}
+
+static int scatter(void)
+{
+    enum { PIECES = 5, SIZE = 1024 };
+    MPI_Aint places[PIECES];
+    unsigned char *bytes = buffer((int64_t)PIECES * SIZE);
+    for (int64_t i = 0; i < PIECES; i++) {
+        places[i] = i * number(2) + i * i * number(3);
+        pattern_fill(bytes + i * SIZE, number(1), places[i], SIZE);
+    }
+    MPI_Datatype pieces;
+    MPI_Type_create_hindexed_block(PIECES, SIZE, places, MPI_BYTE, &pieces);
+    set_view(0, pieces);
+    return write_through_view(bytes, (int64_t)PIECES * SIZE);
 }
 
 static int cube(void)
@@ -180,8 +195,19 @@ static int segments_alone(void)
 
 static int put(void)
 {
-    return MPI_File_write_at(file, number(2), pattern(number(1), number(2), number(3)),
-                             (int)number(3), MPI_BYTE, MPI_STATUS_IGNORE);
+    return (strcmp(words[0], "put-all") == 0 ? MPI_File_write_at_all : MPI_File_write_at)(
+        file, number(2), pattern(number(1), number(2), number(3)), (int)number(3), MPI_BYTE,
+        MPI_STATUS_IGNORE);
+}
+
+static int get_nonblocking(void)
+{
+    unsigned char *bytes = buffer(number(3));
+    MPI_Request request;
+    int code = MPI_File_iread_at_all(file, number(2), bytes, (int)number(3), MPI_BYTE, &request);
+    if (code == MPI_SUCCESS && (code = MPI_Wait(&request, MPI_STATUS_IGNORE)) == MPI_SUCCESS)
+        expect_pattern(bytes, number(1), number(2), number(3));
+    return code;
 }
 
 static int get(void)
@@ -225,11 +251,36 @@ static int show_hint(void)
     return MPI_Info_free(&info);
 }
 
+/* Ranks 0 and 1. */
+static MPI_Comm make_pair(void)
+{
+    MPI_Group world, two;
+    MPI_Comm pair;
+    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    MPI_Group_incl(world, 2, (int[]){0, 1}, &two);
+    MPI_Comm_create_group(MPI_COMM_WORLD, two, 0, &pair);
+    MPI_Group_free(&two);
+    MPI_Group_free(&world);
+    return pair;
+}
+
 static int open_file(void)
 {
-    MPI_Comm comm = words[2] && strcmp(words[2], "self") == 0 ? MPI_COMM_SELF : MPI_COMM_WORLD;
+    MPI_Comm comm = MPI_COMM_WORLD;
+    if (words[2])
+        comm = strcmp(words[2], "self") == 0 ? MPI_COMM_SELF : make_pair();
     int mode = MPI_MODE_RDWR | (strcmp(words[0], "create") == 0 ? MPI_MODE_CREATE : 0);
+    if (strcmp(words[0], "inspect") == 0)
+        mode = MPI_MODE_RDONLY;
     return MPI_File_open(comm, words[1], mode, hints, &file);
+}
+
+static int swap_files(void)
+{
+    MPI_File current = file;
+    file = other_file;
+    other_file = current;
+    return MPI_SUCCESS;
 }
 
 static int sync_file(void)
@@ -305,19 +356,24 @@ static const struct step {
     const char *name;
     int (*take)(void);
 } steps[] = {
-    {"hint", hint},                         /* KEY VALUE: for the opens that follow */
-    {"show", show_hint},                    /* KEY: prints the value in force */
-    {"create", open_file},                  /* PATH [self] */
-    {"open", open_file},                    /* PATH [self]: without MPI_MODE_CREATE */
-    {"interleave", interleave},             /* SEED OFFSET BLOCK COUNT [SHIFT]: one call */
-    {"cube", cube},                         /* SEED SIDE: doubles, cut into blocks; one call */
-    {"ragged", ragged},                     /* SEED UNIT TILES: independent */
-    {"segments", segments},                 /* SEED BLOCK TRANSFER COUNT: a call a transfer */
+    {"hint", hint},             /* KEY VALUE: for the opens that follow */
+    {"show", show_hint},        /* KEY: prints the value in force */
+    {"create", open_file},      /* PATH [self|pair] */
+    {"open", open_file},        /* the same without MPI_MODE_CREATE */
+    {"inspect", open_file},     /* the same for reading only */
+    {"swap", swap_files},       /* puts the file aside, and takes up the one that was */
+    {"scatter", scatter},       /* SEED GAP GROWTH: five pieces of 1 KiB; for one rank */
+    {"interleave", interleave}, /* SEED OFFSET BLOCK COUNT [SHIFT]: one call */
+    {"cube", cube},             /* SEED SIDE: doubles, cut into blocks; one call */
+    {"ragged", ragged},         /* SEED UNIT TILES: independent */
+    {"segments", segments},     /* SEED BLOCK TRANSFER COUNT: a call a transfer */
     {"segments-in-view", segments_in_view}, /* the same through a view */
     {"segments-alone", segments_alone},     /* the same with independent calls */
     {"put", put},                           /* SEED OFFSET LENGTH: independent */
+    {"put-all", put},                       /* the same, collective */
     {"get", get},                           /* SEED OFFSET LENGTH: independent */
     {"get-all", get},                       /* the same, collective */
+    {"iget-all", get_nonblocking},          /* the same, collective and nonblocking */
     {"size", expect_size},                  /* BYTES */
     {"resize", resize},                     /* BYTES */
     {"sync", sync_file},

@@ -78,7 +78,7 @@ static void read_back(struct batch *batch, char *drained)
     static struct window window;
     struct error error;
     int more;
-    while ((more = batch_next_window(batch, MIB, &window, &error)) > 0) {
+    while ((more = batch_next_window(batch, &window, &error)) > 0) {
         for (struct range extent = {0}; window_next(&window, extent.end, &extent);) {
             require(extent.end <= TARGET_SIZE);
             for (int64_t at = extent.start; at < extent.end; at++)
@@ -113,8 +113,12 @@ static void damage_and_drain(struct input *input)
     struct progress *progress = calloc(1, progress_size(1));
     require(progress);
     progress->slots = 1;
-    struct batch_request request = {
-        .logs = AT_FDCWD, .entry = id.entry, .board = &board, .limit = MOST_RECORDS, .enough = MIB};
+    struct batch_request request = {.logs = AT_FDCWD,
+                                    .entry = id.entry,
+                                    .board = &board,
+                                    .domain_size = MIB,
+                                    .limit = MOST_RECORDS,
+                                    .enough = MIB};
     struct batch batch;
     struct error error;
     if (batch_collect(&batch, &request, progress, &error) < 0) {
