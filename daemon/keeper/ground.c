@@ -75,31 +75,39 @@ static int open_trusted(const char *path, char real[PATH_MAX], struct stat *stat
     return fd < 0 ? error_system(error, "cannot open %s", path) : fd;
 }
 
-/* In a shared directory anyone can take the name first. To refuse would let them stop the service,
- * so the service's directory takes the name in one step, and what they left is renamed, unopened.
- */
-static void take_name(int directory, const char *path)
+/* Puts a new directory in the place of `name`, in one step. Returns 1 if that displaced something,
+ * which is then named `aside`. */
+static int swap_in(int directory, const char *name, const char *aside)
 {
     enum { TRIES = 1000 };
+    if (mkdirat(directory, aside, 0700) < 0)
+        return -1;
+    for (int i = 0; i < TRIES && fchmodat(directory, aside, 0755, 0) == 0; i++) {
+        if (renameat2(directory, aside, directory, name, RENAME_NOREPLACE) == 0)
+            return 0;
+        if (renameat2(directory, aside, directory, name, RENAME_EXCHANGE) == 0)
+            return 1;
+    }
+    unlinkat(directory, aside, AT_REMOVEDIR);
+    return -1;
+}
+
+/* In a shared directory anyone can take the name first. To refuse would let them stop the service,
+ * so what they left is renamed, unopened. Where the file system cannot exchange two names, the
+ * caller makes the directory afterwards. */
+static void take_name(int directory, const char *path)
+{
     const char *name = SERVICE_SHARED_NAME;
     struct stat status = {0};
     char aside[64];
-    if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_uid == 0 &&
-        S_ISDIR(status.st_mode))
+    bool taken = fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    if (taken ? status.st_uid == 0 && S_ISDIR(status.st_mode) : errno != ENOENT)
         return;
     text_format(aside, sizeof aside, "not-%s-%016" PRIx64, name, sys_random_id());
-    if (mkdirat(directory, aside, 0700) < 0)
-        return;
-    for (int i = 0; i < TRIES && fchmodat(directory, aside, 0755, 0) == 0; i++) {
-        if (renameat2(directory, aside, directory, name, RENAME_NOREPLACE) == 0)
-            return;
-        if (renameat2(directory, aside, directory, name, RENAME_EXCHANGE) == 0) {
-            say(SAY_WARN, "%s/%s was not the service's (owner: uid %u); it is now named %s", path,
-                name, status.st_uid, aside);
-            return;
-        }
-    }
-    unlinkat(directory, aside, AT_REMOVEDIR);
+    int result = swap_in(directory, name, aside);
+    if (result > 0 || (result < 0 && taken && renameat(directory, name, directory, aside) == 0))
+        say(SAY_WARN, "%s/%s was not the service's (owner: uid %u); it is now named %s", path, name,
+            status.st_uid, aside);
 }
 
 static int open_spool(struct ground *ground, const char *configured, struct error *error)
@@ -165,38 +173,41 @@ static int announce(struct ground *ground, int directory, const char *name, stru
     return 0;
 }
 
-static int take_socket(struct ground *ground, const char *socket, struct error *error)
+/* Returns the socket's directory, once no other service can use the socket. */
+static int reserve_socket(struct ground *ground, const char *socket, const char *name,
+                          struct error *error)
 {
     char parent[PATH_MAX], real[PATH_MAX];
     struct stat status = {0}, old;
-    const char *slash = strrchr(socket, '/');
-    const char *name = slash ? slash + 1 : socket;
     text_format(parent, sizeof parent, "%.*s", (int)(name - socket), socket);
-    int directory = open_trusted(parent, real, &status, error), result = 0;
+    int directory = open_trusted(parent, real, &status, error);
     if (directory < 0)
         return -1;
     if (others_may_write(&status))
-        result = error_set(error, EPERM, "others may write to %s, and could take the name", real);
+        error_set(error, EPERM, "others may write to %s, and could take the name", real);
     else if (!*name ||
              (fstatat(directory, name, &old, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISSOCK(old.st_mode)))
-        result = error_set(error, EPERM, "something that is not a socket has that name");
-    else if (claim_socket(ground, directory, name, error) < 0 ||
-             open_listener(ground, directory, name, error) < 0)
-        result = -1;
-    else
-        result = announce(ground, directory, name, error);
+        error_set(error, EPERM, "something that is not a socket has that name");
+    else if (claim_socket(ground, directory, name, error) == 0)
+        return directory;
     sys_close(&directory);
-    return result;
+    return -1;
 }
 
+/* The claim comes first, so that a second service never touches the spool. */
 int ground_open(struct ground *ground, const struct settings *settings, struct error *error)
 {
     umask(022);
-    if (open_spool(ground, settings->spool, error) < 0)
-        return error_wrap(error, "spool %s", settings->spool);
-    if (take_socket(ground, settings->socket, error) < 0)
-        return error_wrap(error, "socket %s", settings->socket);
-    return 0;
+    const char *slash = strrchr(settings->socket, '/');
+    const char *name = slash ? slash + 1 : settings->socket;
+    int directory = reserve_socket(ground, settings->socket, name, error), result = 0;
+    if (directory >= 0 && open_spool(ground, settings->spool, error) < 0)
+        result = error_wrap(error, "spool %s", settings->spool);
+    else if (directory < 0 || open_listener(ground, directory, name, error) < 0 ||
+             announce(ground, directory, name, error) < 0)
+        result = error_wrap(error, "socket %s", settings->socket);
+    sys_close(&directory);
+    return result;
 }
 
 /* Else a user who locked the old file would make jobs wait for a service that has gone. */

@@ -133,8 +133,9 @@ knock() { as "$1" /data/kit/knock "${2:-/run/spillway}" socket; }
     start_service
     run -1 as bob rm -f /run/spillway/socket
     run -2 as bob spillwayd --service
-    run -1 inside spillwayd --service
+    run -1 inside SPILLWAY_SPOOL=/opt/second spillwayd --service
     [[ $output == *'already runs'* ]]
+    inside test ! -e /opt/second
     knock alice
 
     stop_service
@@ -182,6 +183,15 @@ knock() { as "$1" /data/kit/knock "${2:-/run/spillway}" socket; }
     start_service SPILLWAY_SPOOL=/var/ssd/spillway
     run -0 knock alice
     [[ $output == "/opt/ssd/spillway/user-$ALICE" ]]
+}
+
+@test "the spool's name is taken back also where names cannot be exchanged" {
+    as bob mkdir "$SERVICE_SPOOL"
+    start_service strace -o /data/trace -e trace=renameat2 -e inject=renameat2:error=EINVAL
+    grep -q INJECTED "$DATA/trace"
+    logged "was not the service's"
+    run -0 knock alice
+    [[ $output == "$SERVICE_SPOOL/user-$ALICE" ]]
 }
 
 @test "links planted in the spool lead nowhere" {
