@@ -135,6 +135,18 @@ outlives_daemon() {
 @test "wait replaces a daemon that dies while it is asking" { outlives_daemon wait; }
 @test "so does recover" { outlives_daemon recover; }
 
+@test "wait FILE replaces a daemon that dies during the wait" {
+    start_daemon
+    leave_pending data
+    kill -STOP "$DAEMON"
+    background spillway wait data
+    local asker=$!
+    await eval "ls -l /proc/$asker/fd | grep -q '/.data.spillway'"
+    kill -KILL "$DAEMON"
+    wait "$asker"
+    check_job data
+}
+
 @test "held logs give status 1 until they are forced" {
     leave_held "$ODD_NAME"
     for command in status wait check recover; do

@@ -18,6 +18,7 @@ struct waiter {
     const struct invocation *invocation;
     int64_t deadline_ms;
     struct progress progress;
+    bool cannot_revive;
 };
 
 /* False, at once, if the time is up. */
@@ -133,6 +134,17 @@ static int wait_for_node(struct waiter *waiter)
     }
 }
 
+/* This node may be the one that owes the data, and its daemon may die at any time. */
+static void revive_own(struct waiter *waiter)
+{
+    struct node node;
+    if (waiter->cannot_revive)
+        return;
+    waiter->cannot_revive =
+        node_open(&node, &waiter->invocation->settings) < 0 || !node_revive(&node);
+    node_close(&node);
+}
+
 /* Returns LEDGER_WAITING if the time is up. */
 static enum ledger_outcome follow_ledger(struct waiter *waiter, const struct target *target,
                                          struct error *error)
@@ -149,6 +161,7 @@ static enum ledger_outcome follow_ledger(struct waiter *waiter, const struct tar
                       escaped(what).text);
         if (!rest(waiter, wait.pause_ms))
             break;
+        revive_own(waiter);
     }
     ledger_wait_end(&wait);
     progress_end(&waiter->progress);
@@ -186,12 +199,7 @@ int command_wait(const struct invocation *invocation)
     progress_begin(&waiter.progress);
     if (!*invocation->operands)
         return wait_for_node(&waiter);
-    /* This node may be the one that owes the data. */
-    struct node node;
-    if (node_open(&node, &invocation->settings) == 0) {
-        node_revive(&node);
-        node_close(&node);
-    }
+    revive_own(&waiter);
     int status = EXIT_DONE;
     for (char **name = invocation->operands; *name; name++)
         status = exit_worst(status, target_each(*name, wait_for_target, &waiter));
