@@ -186,7 +186,8 @@ static int close_log(struct connection *connection, const struct message *reques
     if (!(request->flags & FLAG_NO_WAIT) || file->shared || file->trouble >= TROUBLE_FAILED ||
         file_has_loss(file))
         return await_drain(connection, WAIT_OUTCOME, file);
-    file->look_ms = now_ms() + CLOSING_MS;
+    if (file->handles == 0)
+        file->look_ms = now_ms() + CLOSING_MS;
     connection_verdict(connection, NULL);
     return 0;
 }
