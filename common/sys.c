@@ -62,7 +62,9 @@ int64_t sys_fresh_size(int fd)
     struct stat cached;
     if (syscall(SYS_statx, fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_SIZE, &fresh) == 0)
         return (int64_t)fresh.stx_size;
-    return fstat(fd, &cached) < 0 ? -1 : cached.st_size;
+    /* An old kernel, or a filter of system calls. */
+    bool unsupported = errno == ENOSYS || errno == EPERM || errno == EINVAL;
+    return !unsupported || fstat(fd, &cached) < 0 ? -1 : cached.st_size;
 }
 
 int sys_allocate(int fd, int64_t size)

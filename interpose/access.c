@@ -186,9 +186,15 @@ static int fence_and_forward(struct handle *handle, struct access *access, enum 
     /* MPI's write may rewrite the holes in its span. */
     if (!reading)
         access->footprint = footprint_of_range(access->footprint.bounds);
+    /* In a collective, this rank may read for others, so it must not take the size until their
+     * bytes have drained. A nonblocking one cannot ask them, and waits for all that is pending. */
+    if (handle->wide && (access->traits & ALL) && !is_collective(access))
+        access->footprint = footprint_of_range(WHOLE_FILE);
     int result = is_collective(access) ? fence_together(handle, &access->footprint, reading, &error)
                                        : fence(handle, &access->footprint, reading, &error);
-    /* In a collective, this rank may read for others. A write may read the holes in its span. */
+    if (handle->wide && is_collective(access))
+        team_barrier(&handle->team);
+    /* A write may read the holes in its span. */
     if (result == 0)
         result = fence_for_size(
             handle, access->traits & ALL ? INT64_MAX : access->footprint.bounds.end, &error);

@@ -32,6 +32,20 @@ static void sync_log(struct handle *handle, struct error *verdict)
         note(verdict, link_request(handle, MESSAGE_FENCE, FLAG_SYNC, &error), &error);
 }
 
+/* From here on, what other nodes and opens have synced must be visible, but the mount may have
+ * cached the size before that. */
+static void renew_size(struct handle *handle)
+{
+    handle->seen_size = 0;
+    if (handle->kind != HANDLE_STAGED)
+        return;
+    struct board *board = handle->link.board;
+    int64_t size = handle->team.node_rank == 0 ? sys_fresh_size(handle->target) : -1;
+    if (size >= 0 && size < board->size)
+        board->size = size;
+    fence_order_node(handle);
+}
+
 int serve_sync(struct handle *handle, word *arguments)
 {
     if (handle->kind == HANDLE_WATCHED)
@@ -61,6 +75,8 @@ int serve_sync(struct handle *handle, word *arguments)
         pending_mark(&handle->map, node, handle->calls);
     if (handle_is_spread(handle))
         pending_prune(&handle->map);
+    if (result == 0 && !flags[1])
+        renew_size(handle);
     int class = result < 0 ? handle_fail_together(handle, &verdict) : MPI_SUCCESS;
     handle->tally.times.sync_ns += now_ns() - began_ns;
     pthread_mutex_unlock(&handle->lock);

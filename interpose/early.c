@@ -26,6 +26,7 @@ struct closed {
     int users;
     bool guarded; /* some node may still be draining */
     bool owed;    /* this node's outcome is still to be reported */
+    bool spread;  /* over several nodes */
     struct error failure;
     char path[PATH_MAX], alias[PATH_MAX];
     uint64_t device, inode, directory_inode;
@@ -126,12 +127,26 @@ static void await_outcome(struct closed *file)
         error_set(&file->failure, reply.code, "%s", reply.text);
 }
 
+/* The mount may have cached the size from before the other nodes were done. */
+static void release(struct closed *file)
+{
+    int fd = file->guarded && file->spread
+                 ? openat(file->site.directory, strrchr(file->path, '/') + 1, O_PATH | O_CLOEXEC)
+                 : -1;
+    if (fd >= 0)
+        (void)sys_fresh_size(fd);
+    sys_close(&fd);
+    file->guarded = false;
+}
+
 /* A ledger that has gone was finished by all nodes, or was given up by someone who was told. */
 static void reap(struct closed *file, void *context)
 {
     (void)context;
-    if (!file->failure.code && is_gone(file))
-        file->guarded = file->owed = false;
+    if (file->failure.code || !is_gone(file))
+        return;
+    release(file);
+    file->owed = false;
 }
 
 bool early_has_room(void)
@@ -153,6 +168,7 @@ void early_add(struct handle *handle, bool awaited)
     *file = (struct closed){
         .guarded = true,
         .owed = awaited,
+        .spread = handle_is_spread(handle),
         .device = handle->device,
         .inode = handle->inode,
         .directory_inode = directory.st_ino,
@@ -296,7 +312,7 @@ static void await_all_nodes(struct closed *file, void *context)
     struct error error;
     (void)waiting_on_ledger(&wait, NULL, file->path, "a call on the closed file", &error);
     if (!error.code) {
-        file->guarded = false;
+        release(file);
         return;
     }
     say_once(SAY_ERROR, "%s is incomplete: %s", file->path, error.text);

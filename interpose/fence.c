@@ -97,21 +97,23 @@ int fence_other_nodes(struct handle *handle, const struct footprint *footprint, 
 
 struct sibling_fence {
     const struct footprint *footprint;
+    bool for_size; /* a watched handle has no descriptor of its own for that */
     struct error *error;
 };
 
 static int fence_sibling(struct handle *other, void *context)
 {
     struct sibling_fence *fence = context;
-
-    return fence_other_nodes(other, fence->footprint, fence->error);
+    if (fence_other_nodes(other, fence->footprint, fence->error) < 0)
+        return -1;
+    return fence->for_size ? fence_for_size(other, fence->footprint->bounds.end, fence->error) : 0;
 }
 
 /* Only this process's other handle knows what that open has pending on other nodes. */
 static int fence_exactly(struct handle *handle, const struct footprint *footprint,
                          struct error *error)
 {
-    struct sibling_fence context = {footprint, error};
+    struct sibling_fence context = {footprint, handle->kind == HANDLE_WATCHED, error};
     if (handle->kind != HANDLE_STAGED && handles_spread() > 0 &&
         handle_each(handle, fence_sibling, &context) < 0)
         return -1;

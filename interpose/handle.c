@@ -40,6 +40,7 @@ struct handle *handle_new(MPI_Comm comm, int amode)
     pthread_mutex_init(&handle->lock, NULL);
     pthread_mutex_lock(&handle->lock);
     team_borrow(&handle->team, comm, &handle->lock);
+    PMPI_Comm_group(comm, &handle->group);
     handle->team.tick = waiting_tick;
     handle->team.context = handle;
     return handle;
@@ -58,6 +59,7 @@ void handle_free(struct handle *handle)
 {
     handle_strip(handle);
     spread_free(handle);
+    PMPI_Group_free(&handle->group);
     layout_release(handle->view.layout);
     free(handle->gathered);
     pthread_mutex_unlock(&handle->lock);
@@ -131,23 +133,50 @@ int handle_each(const struct handle *handle, int (*visit)(struct handle *other, 
     return result;
 }
 
-static bool is_of_sort(const struct handle *other, enum sibling sort)
+bool handle_is_wider(const struct handle *handle, const struct handle *other)
+{
+    if (!handle->wide || handle->team.size > other->team.size)
+        return handle->wide;
+    MPI_Group rest;
+    int size = 1;
+    if (PMPI_Group_difference(handle->group, other->group, &rest) == MPI_SUCCESS) {
+        PMPI_Group_size(rest, &size);
+        PMPI_Group_free(&rest);
+    }
+    return size > 0;
+}
+
+static bool is_of_sort(const struct handle *handle, const struct handle *other, enum sibling sort)
 {
     if (sort == SIBLING_UNSTAGED_WRITER)
         return other->kind != HANDLE_STAGED && !(other->amode & MPI_MODE_RDONLY);
     if (sort == SIBLING_UNSTAGED_TEAM)
         return other->kind != HANDLE_STAGED && other->team.size > 1;
-    return sort == SIBLING_ANY || other->wide;
+    return sort == SIBLING_ANY || handle_is_wider(other, handle);
 }
 
 bool handle_has_sibling(const struct handle *handle, enum sibling sort)
 {
     pthread_rwlock_rdlock(&handles_lock);
     const struct handle *other = LIST_FIRST(&handles);
-    while (other && !(is_sibling(handle, other) && is_of_sort(other, sort)))
+    while (other && !(is_sibling(handle, other) && is_of_sort(handle, other, sort)))
         other = LIST_NEXT(other, listed);
     pthread_rwlock_unlock(&handles_lock);
     return other != NULL;
+}
+
+void handle_note_cut(const struct handle *handle, int64_t size)
+{
+    struct handle *other;
+    pthread_rwlock_rdlock(&handles_lock);
+    LIST_FOREACH(other, &handles, listed) {
+        if (other != handle && !is_sibling(handle, other))
+            continue;
+        other->seen_size = 0;
+        if (other->link.board && other->link.board->size > size)
+            other->link.board->size = size;
+    }
+    pthread_rwlock_unlock(&handles_lock);
 }
 
 int handles_spread(void)

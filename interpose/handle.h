@@ -83,13 +83,14 @@ struct handle {
     pthread_mutex_t lock;
     struct settings settings;
     struct team team;
+    MPI_Group group; /* it outlives the communicator that the program gave */
 
     char path[PATH_MAX];  /* resolved */
     char alias[PATH_MAX]; /* as the program named it, made absolute */
     uint64_t device, inode;
-    int target;          /* -1 if watched */
-    int64_t file_system; /* its magic number; 0 until that is needed */
-    int64_t seen_size;   /* this node's mount knows that the file is at least so long */
+    int target;                /* -1 if watched */
+    int64_t file_system;       /* its magic number; 0 until that is needed */
+    _Atomic int64_t seen_size; /* this node's mount knows that the file is at least so long */
     struct ledger_site site;
     uint64_t open_id;
     int64_t domain_size;
@@ -144,9 +145,15 @@ struct handle *handle_find(MPI_File file);
  */
 int handle_each(const struct handle *handle, int (*visit)(struct handle *other, void *context),
                 void *context);
+/* Whether `handle` is on several nodes, and has a process that `other` lacks. That process could
+ * not learn what `other` has pending. */
+bool handle_is_wider(const struct handle *handle, const struct handle *other);
 /* Whether this process has the file open through another handle of that sort. */
-enum sibling { SIBLING_ANY, SIBLING_WIDE, SIBLING_UNSTAGED_WRITER, SIBLING_UNSTAGED_TEAM };
+enum sibling { SIBLING_ANY, SIBLING_WIDER, SIBLING_UNSTAGED_WRITER, SIBLING_UNSTAGED_TEAM };
 bool handle_has_sibling(const struct handle *handle, enum sibling sort);
+/* Tells all of this process's handles on the file that it may be no longer than `size`. The caller
+ * holds no lock. */
+void handle_note_cut(const struct handle *handle, int64_t size);
 /* How many handles of this process are staged on several nodes, and how many own communicators. */
 int handles_spread(void);
 int handles_with_comms(void);

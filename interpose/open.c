@@ -31,10 +31,10 @@ struct opening {
     struct handle *handle;
     struct stat status;
     uint64_t node_id;
-    bool writes;    /* the mode allows it */
-    bool can_write; /* and every rank has its own descriptor for that */
-    bool has_wide_sibling;
-    struct error obstacle; /* what keeps the file from being staged */
+    bool writes;            /* the mode allows it */
+    bool can_write;         /* and every rank has its own descriptor for that */
+    bool has_wider_sibling; /* on some rank */
+    struct error obstacle;  /* what keeps the file from being staged */
 };
 
 /* Names the file and its directory. Opens it for writing only where the library may need that. */
@@ -102,11 +102,11 @@ static int compare_notes(struct opening *opening, struct error *failure)
                        !opening->can_write,
                        opening->obstacle.code != 0,
                        failure->code != 0,
-                       handle_has_sibling(handle, SIBLING_WIDE)};
+                       handle_has_sibling(handle, SIBLING_WIDER)};
     team_reduce(&handle->team, notes, COUNT_OF(notes), MPI_MAX);
     handle->wide = notes[2] != -notes[3];
     opening->can_write = !notes[4];
-    opening->has_wide_sibling = notes[7];
+    opening->has_wider_sibling = notes[7];
     if (notes[6])
         return team_agree(&handle->team, failure);
     if (notes[5])
@@ -174,7 +174,8 @@ static int activate(struct opening *opening)
 {
     struct handle *handle = opening->handle;
     struct stat status;
-    if (handle->team.node_rank == 0 && fstat(handle->target, &status) == 0) {
+    if (handle->team.node_rank == 0 && sys_fresh_size(handle->target) >= 0 &&
+        fstat(handle->target, &status) == 0) {
         handle->link.board->size = status.st_size;
         handle->link.board->mtime_ns = timespec_ns(status.st_mtim);
     }
@@ -222,22 +223,15 @@ static int stop_staging(struct handle *handle, struct error *error)
     return fence_range(handle, WHOLE_FILE, error);
 }
 
-/* Where the file is also open on several nodes, those could not learn of what a handle that is open
- * on this one alone goes on to log. */
-static int stop_if_narrow(struct handle *other, void *error)
-{
-    return other->team.nodes == 1 ? stop_staging(other, error) : 0;
-}
+struct newcomer {
+    const struct handle *handle;
+    struct error *error;
+};
 
-/* Whether some rank of an older handle on several nodes could have no way to learn of this one's
- * pending bytes. */
-static bool is_hidden_from_sibling(const struct opening *opening)
+static int stop_if_narrower(struct handle *other, void *context)
 {
-    const struct team *team = &opening->handle->team;
-    int world = 0;
-    if (mpi_has_world())
-        PMPI_Comm_size(MPI_COMM_WORLD, &world);
-    return opening->has_wide_sibling && (team->nodes == 1 || team->size != world);
+    const struct newcomer *newcomer = context;
+    return handle_is_wider(newcomer->handle, other) ? stop_staging(other, newcomer->error) : 0;
 }
 
 static void become_tracked(struct opening *opening, MPI_Info info)
@@ -283,7 +277,7 @@ static int adopt(struct handle *handle, const char *name, MPI_Info info, struct 
     if (able < 0)
         return -1;
     if (handle->wide) {
-        (void)handle_each(handle, stop_if_narrow, failure);
+        (void)handle_each(handle, stop_if_narrower, &(struct newcomer){handle, failure});
         if (team_agree(&handle->team, failure) < 0)
             return -1;
     }
@@ -300,7 +294,7 @@ static int adopt(struct handle *handle, const char *name, MPI_Info info, struct 
         handle->open_id = sys_random_id();
         seek_admission(&opening, false, &admission);
     }
-    if (handle->kind == HANDLE_STAGED && is_hidden_from_sibling(&opening)) {
+    if (handle->kind == HANDLE_STAGED && opening.has_wider_sibling) {
         (void)stop_staging(handle, failure);
         if (team_agree(&handle->team, failure) < 0)
             return -1;
@@ -325,6 +319,9 @@ static int adopt(struct handle *handle, const char *name, MPI_Info info, struct 
             say_once(SAY_WARN, "writing directly, with nothing staged: %s", opening.obstacle.text);
     }
     early_reopened(handle);
+    /* The mount may have cached the size before an earlier open's drain was done. */
+    if (handle->kind == HANDLE_WATCHED && handle->target >= 0)
+        (void)sys_fresh_size(handle->target);
     if (handle->amode & MPI_MODE_APPEND)
         place_at_end(handle);
     if (handle->kind == HANDLE_WATCHED)

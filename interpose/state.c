@@ -153,6 +153,8 @@ static int seek_end_by_mpi(struct handle *handle, word *arguments)
     struct error error;
     pthread_mutex_lock(&handle->lock);
     int result = fence_range(handle, WHOLE_FILE, &error);
+    if (result == 0 && handle->kind != HANDLE_WATCHED)
+        result = fence_for_size(handle, INT64_MAX, &error);
     pthread_mutex_unlock(&handle->lock);
     if (result < 0)
         return mpi_raise(handle->file, handle_fail(handle, &error));
@@ -195,21 +197,23 @@ int serve_seek_shared(struct handle *handle, word *arguments)
 static int resize(struct handle *handle, enum call call, word *arguments, int64_t keeps)
 {
     struct range affected = {keeps, INT64_MAX};
-    if (handle->kind == HANDLE_WATCHED)
-        return serve_watched(handle, call, arguments, affected);
+    int64_t cut = call == CALL_File_set_size ? keeps : INT64_MAX;
+    if (handle->kind == HANDLE_WATCHED) {
+        int code = serve_watched(handle, call, arguments, affected);
+        handle_note_cut(handle, cut);
+        return code;
+    }
     int code = drain(handle, affected);
     if (code != MPI_SUCCESS)
         return code;
     struct board *board = handle->link.board;
-    if (board && call == CALL_File_set_size && board->size > keeps)
-        board->size = keeps;
+    handle_note_cut(handle, cut);
     if (board)
         board_touch(board);
     code = forward(call, arguments);
     pthread_mutex_lock(&handle->lock);
     bool failed = team_any(&handle->team, code != MPI_SUCCESS);
     handle->dirty |= handle->team.rank == 0;
-    handle->seen_size = 0;
     if (board && handle->team.node_rank == 0)
         write_explain(handle);
     if (!failed && handle->marked && call == CALL_File_set_size && keeps == 0)

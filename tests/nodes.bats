@@ -192,6 +192,25 @@ domain_size_with() {
     (($(total target_writes) <= 9))
 }
 
+@test "a handle of some nodes hides nothing from one that all of them open later" {
+    export NODES=3 RANKS=3 SPILLWAY_FLUSH=onclose
+    steps "@0 create out pair" "@1 create out pair" "@0 put-all 1 0 1M" "@1 put-all 1 1M 1M" \
+        barrier swap "open out" swap "@0 put-all 2 0 1M" "@1 put-all 2 1M 1M" barrier \
+        swap "@2 get 2 0 2M" "@2 put 3 512K 1M" close swap "@0 close" "@1 close"
+    assert_holds out 2:512K 3:1M 2:512K
+    assert_reported staged_bytes '2 * MIB'
+}
+
+@test "two handles of the same nodes leave the first one staged, though the job has more" {
+    export NODES=3 RANKS=3
+    local step job=()
+    for step in "create out pair" swap "inspect out pair" swap; do job+=("@0 $step" "@1 $step"); done
+    job+=("@0 put-all 1 0 1M" "@1 put-all 1 1M 1M")
+    for step in swap "get-all 1 0 2M" close swap close; do job+=("@0 $step" "@1 $step"); done
+    steps "${job[@]}"
+    assert_reported staged_bytes '2 * MIB'
+}
+
 # independent_writes MODE: 8 MiB in large pieces, and 4 KiB in small ones.
 independent_writes() {
     rm -f "$REPORT" out

@@ -77,11 +77,58 @@ OVERWRITTEN=(5:16K 2:1008K 3:2M 4:4K 2:1020K)
 }
 
 @test "a size that a mount cached before another node's drain cuts no read short" {
-    bed_up 2 --mode stale
+    bed_up 2 --mode sticky
     start_paused_nodes
     SPILLWAY_FLUSH=onclose steps "create out" "interleave 1 0 1M 1" "@0 get 1 3M 1M" barrier \
         "interleave 1 4M 1M 1" "@0 get 1 4M 1M" "size 8M" close "@0 fread out 1 8M"
     assert_reported staged_bytes '8 * MIB'
+}
+
+# after_short_size STEP...: the steps follow a write of 4 MiB by two nodes, of which only the first
+# has drained, so that its mount has just cached a size of 2 MiB.
+after_short_size() {
+    rm -f "$REPORT"
+    SPILLWAY_FENCE_LIMIT=0 SPILLWAY_FLUSH=onclose steps "${BEFORE[@]}" "interleave 1 0 1M 1" \
+        "@0 put 1 0 4K" "@0 get 1 0 1M" barrier "$@"
+    (($(reported staged_bytes) >= 4 * MIB))
+}
+
+@test "nor does it for a collective read by the other node's ranks" {
+    bed_up 2 --mode sticky --rate 20
+    local read
+    for read in get-all iget-all; do
+        BEFORE=("hint romio_cb_read enable" "hint cb_nodes 1" "create $read")
+        after_short_size "@0 $read 1 0 1M" "@1 $read 1 1M 1M" "@2 $read 1 2M 1M" "@3 $read 1 3M 1M" close
+    done
+}
+
+@test "nor after a sync, for a POSIX read" {
+    bed_up 2 --mode sticky
+    BEFORE=("create out")
+    after_short_size sync "@0 fread out 1 4M" barrier close
+}
+
+@test "nor after an early close, for a POSIX read or a new open" {
+    bed_up 2 --mode sticky
+    export SPILLWAY_CLOSE=finalize
+    BEFORE=("create posix")
+    after_short_size close "@0 fread posix 1 4M"
+    BEFORE=("create reader")
+    after_short_size close "inspect reader" "@0 get 1 0 4M" close
+    BEFORE=("create writer")
+    after_short_size close "@0 open writer self" "@0 get 1 0 4M" "@0 close"
+}
+
+@test "nor for a read through another handle" {
+    bed_up 2 --mode sticky
+    BEFORE=("create out" swap "inspect out" swap)
+    after_short_size swap "@0 get 1 0 4M" close swap close
+}
+
+@test "nor when another handle has cut the file, and it has grown again" {
+    bed_up 2 --mode sticky
+    BEFORE=("create out" "interleave 2 0 1M 1" "get-all 2 0 4M" swap "open out" "resize 0" close swap)
+    after_short_size "@0 get 1 0 4M" close
 }
 
 @test "ranks that each open the file alone, through four mounts, write interleaved pieces" {

@@ -118,8 +118,7 @@ void step_reopen(struct model *model, struct handle *handle)
     struct handle *first = &model->handles[0], *second = &model->handles[1];
     if (handle != first)
         return;
-    /* Opens on several nodes that share no process get only what the standard promises. */
-    bool keep_second = one_in(&model->dice, 2) && (model->nodes == 1 || second->spans_world);
+    bool keep_second = one_in(&model->dice, 2);
     if (!keep_second)
         close_handle(model, second);
     close_handle(model, first);
