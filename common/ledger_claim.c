@@ -35,6 +35,19 @@ static int fail_claimed(const struct ledger_site *claim, struct error *error)
     return error_set(error, EAGAIN, "another process is changing the ledger");
 }
 
+/* A read-only mount refuses even a name that does not exist, and EPERM means another user's claim.
+ */
+static int release(const struct ledger_site *claim, struct error *error)
+{
+    if (unlinkat(claim->directory, claim->name, 0) == 0 || errno == ENOENT || errno == EPERM)
+        return 0;
+    int code = errno;
+    if (faccessat(claim->directory, claim->name, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+        return 0;
+    errno = code;
+    return error_system(error, "cannot remove %s", claim->name);
+}
+
 /* A ledger is blank from its creation until its maker's first write. One that stays so is dead. */
 static int open_settled(const struct ledger_site *site, struct ledger *ledger, struct error *error)
 {
@@ -78,14 +91,18 @@ int ledger_remove(const struct ledger_site *site, uint64_t old_id, struct error 
     int result = is_still(site, old_id, false, error);
     if (result > 0 && unlinkat(site->directory, site->name, 0) < 0 && errno != ENOENT)
         result = error_system(error, "cannot remove the ledger %s", site->name);
+    if (result >= 0)
+        return release(&claim, error) < 0;
     unlinkat(claim.directory, claim.name, 0);
-    return result < 0 ? -1 : 0;
+    return -1;
 }
 
-void ledger_drop_claim(const struct ledger_site *site, uint64_t old_id)
+int ledger_drop_claim(const struct ledger_site *site, uint64_t old_id, struct error *error)
 {
-    if (faccessat(site->directory, site->name, F_OK, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT)
-        unlinkat(site->directory, claim_of(site, old_id).name, 0);
+    struct ledger_site claim = claim_of(site, old_id);
+    bool gone =
+        faccessat(site->directory, site->name, F_OK, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT;
+    return gone ? release(&claim, error) : 0;
 }
 
 int ledger_replace(const struct ledger_site *site, uint64_t old_id, struct ledger_header *header,

@@ -64,15 +64,16 @@ static int finish(struct post *post, const struct ledger_site *site)
     if (removable && all_are_done(post, &done) < 0)
         return -1;
     ledger_close(&post->ledger);
-    return removable && done ? ledger_remove(site, identity->open_id, error) : 0;
+    return removable && done && ledger_remove(site, identity->open_id, error) != 0 ? -1 : 0;
 }
 
 /* A missing ledger proves nothing where the target is missing too: the mount may be. */
 static int fail_to_open(struct post *post, const struct ledger_site *site)
 {
     struct error lookup;
-    if (post->errand == POST_FINISH)
-        ledger_drop_claim(site, post->store->identity.open_id);
+    if (post->errand == POST_FINISH &&
+        ledger_drop_claim(site, post->store->identity.open_id, &post->error) < 0)
+        return -1;
     if (post->error.code != CUSTODY_HELD || post->directory >= 0)
         return -1;
     int found = custody_find(post->store, site, true, &lookup);

@@ -153,6 +153,17 @@ swallowed() {
     assert_whole 1:64K
 }
 
+@test "a claim on the ledger that cannot be removed fails no close, and goes when it can" {
+    export NODES=2
+    start_nodes "$FAULTY"
+    rules "EROFS unlink $WORK/pfs/.out.spillway.*"
+    job create "$FILE" write 1 0 2M close
+    assert_staged $((2 * MIB))
+    await was_hit
+    rules
+    assert_whole 1:2M
+}
+
 @test "with one mount stalled, status answers and another mount's file drains" {
     local i
     OTHER=$(mktemp -d -p /dev/shm) || skip "/dev/shm cannot be written"
