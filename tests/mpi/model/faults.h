@@ -14,6 +14,7 @@ enum {
     BAD_AT_NONBLOCKING_PAST_END = true,
     BAD_AT_PREALLOCATE = true,
     BAD_AT_SECOND_OPEN = true,
+    BAD_AT_SEVERAL_AGGREGATORS = true,
 };
 #else
 enum {
@@ -26,6 +27,7 @@ enum {
     BAD_AT_NONBLOCKING_PAST_END = false,
     BAD_AT_PREALLOCATE = false,
     BAD_AT_SECOND_OPEN = false,
+    BAD_AT_SEVERAL_AGGREGATORS = false,
 };
 #endif
 

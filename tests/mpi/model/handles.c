@@ -33,7 +33,7 @@ static MPI_Info choose_hints(struct model *model, struct handle *handle)
     HINT(2, "local_cache_close", "wait", "finalize", "detach");
     HINT(10, "local_cache_discard_flag", "disable");
     HINT(1, "local_cache_fence_limit", "0", "0", "0", "1", "3", "8");
-    HINT(4, "cb_nodes", "1", "2");
+    HINT(4, "cb_nodes", "1", BAD_AT_SEVERAL_AGGREGATORS ? "1" : "2");
     HINT(4, "romio_cb_read", "enable");
     HINT(4, "romio_ds_read", "disable");
     if (model->big) {
