@@ -66,6 +66,7 @@ assert_forced() { assert_whole 1:1M 2:512K 3:512K 1:64K 3:960K; }
         run -4 spillway recover --force "$FILE"
         assert_says "may be repeated"
         was_hit
+        await is_gone "$DAEMON"
         rules "stall write $FILE"
         start_nodes "$FAULTY"
         # Its own half-done write must not count as another program's.
