@@ -17,9 +17,9 @@ DAEMON_LIBS := -luv -lsystemd -ljansson $(COMMON_LIBS)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 COMMON := $(BUILD)/obj/common.a
 FRONT_SOURCES := $(wildcard interpose/front/*.c)
-BACK_SOURCES := $(wildcard interpose/*.c)
-DAEMON_SOURCES := $(wildcard daemon/*.c daemon/keeper/*.c)
+BACK_SOURCES := $(filter-out $(FRONT_SOURCES),$(wildcard interpose/*/*.c))
 CLI_SOURCES := $(wildcard daemon/cli/*.c)
+DAEMON_SOURCES := $(filter-out $(CLI_SOURCES),$(wildcard daemon/*.c daemon/*/*.c))
 
 .PHONY: all programs clean
 all:
@@ -40,7 +40,7 @@ $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
 
-$(COMMON): $(call objects,$(wildcard common/*.c))
+$(COMMON): $(call objects,$(wildcard common/*/*.c))
 	$(RM) $@
 	$(AR) rcs $@ $^
 

@@ -1,9 +1,9 @@
 /* spillwayd: a daemon in the foreground, or one of the two keepers. */
-#include "common/folder.h"
-#include "common/site.h"
-#include "common/text.h"
-#include "daemon/daemon.h"
+#include "common/base/text.h"
+#include "common/config/site.h"
+#include "common/ipc/folder.h"
 #include "daemon/keeper/keeper.h"
+#include "daemon/server/daemon.h"
 
 #include <stdio.h>
 #include <stdlib.h>

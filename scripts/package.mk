@@ -2,7 +2,7 @@
 # units and the module file know the prefix.
 PREFIX ?= /usr/local
 INSTALL ?= install
-VERSION := $(shell sed -n 's/^.define SPILLWAY_VERSION "\(.*\)"/\1/p' common/base.h)
+VERSION := $(shell sed -n 's/^.define SPILLWAY_VERSION "\(.*\)"/\1/p' common/base/base.h)
 
 .PHONY: man install uninstall deb
 

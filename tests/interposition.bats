@@ -18,7 +18,7 @@ exports() { nm -D --defined-only --extern-only "$1" | awk '{ print $3 }' | grep 
 @test "the table lists every MPI_File_ function that this MPI exports" {
     exports "$(mpi_library)" '^MPI_File_' >theirs
     grep -qx MPI_File_write_all theirs
-    grep -oE '\bX\(File_\w+' "$ROOT/interpose/calls.h" | sed 's/^X(/MPI_/' | sort -u >listed
+    grep -oE '\bX\(File_\w+' "$ROOT/interpose/mpi/calls.h" | sed 's/^X(/MPI_/' | sort -u >listed
     equal "$(comm -23 theirs listed)" ""
 }
 

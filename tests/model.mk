@@ -1,13 +1,13 @@
 # The parts of the datatype and model tests.
 
-LAYOUT_SOURCES := interpose/layout.c interpose/layout_build.c
+LAYOUT_SOURCES := interpose/types/layout.c interpose/types/layout_build.c
 TYPEMAP_SOURCES := tests/mpi/model/typemap.c tests/mpi/model/random_type.c
 
 $(BUILD)/tests/unit/layout: $(call objects,$(LAYOUT_SOURCES))
 
 define model_tests
 $(BUILD)/tests/$(1)/datatype: $(patsubst %.c,$(BUILD)/obj/$(1)/%.o,\
-	$(LAYOUT_SOURCES) $(wildcard interpose/datatype*.c) $(TYPEMAP_SOURCES))
+	$(LAYOUT_SOURCES) $(wildcard interpose/types/datatype*.c) $(TYPEMAP_SOURCES))
 $(BUILD)/tests/$(1)/model: $(patsubst %.c,$(BUILD)/obj/$(1)/%.o,$(wildcard tests/mpi/model/*.c))
 endef
 $(foreach mpi,$(MPIS),$(eval $(call model_tests,$(mpi))))

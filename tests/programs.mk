@@ -1,5 +1,5 @@
 # Builds the tests' programs. A program needs more than these rules give it by a line such as
-#   $(BUILD)/tests/unit/NAME: $(call objects,daemon/window.c)
+#   $(BUILD)/tests/unit/NAME: $(call objects,daemon/work/window.c)
 
 .PHONY: test-programs unit-programs
 

@@ -1,7 +1,7 @@
 #include "daemon/cli/accept.h"
 
-#include "common/say.h"
-#include "common/sys.h"
+#include "common/base/say.h"
+#include "common/base/sys.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/progress.h"
 

@@ -1,6 +1,6 @@
 /* `spillway check`: one line for each part of the set-up. Only a FAIL makes the status non-zero. */
-#include "common/sys.h"
-#include "common/text.h"
+#include "common/base/sys.h"
+#include "common/base/text.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/probe.h"

@@ -1,6 +1,6 @@
 #include "daemon/cli/child.h"
 
-#include "common/say.h"
+#include "common/base/say.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 /* What main.c hands to a command. Each command returns an enum exit_status. */
 #pragma once
 
-#include "common/settings.h"
+#include "common/config/settings.h"
 
 struct invocation {
     struct settings settings;

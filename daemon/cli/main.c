@@ -1,6 +1,6 @@
 /* The `spillway` command: its table of commands, their options and their help. */
-#include "common/site.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/config/site.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
 

@@ -1,8 +1,8 @@
 #include "daemon/cli/node.h"
 
-#include "common/folder.h"
-#include "common/sys.h"
-#include "common/text.h"
+#include "common/base/sys.h"
+#include "common/base/text.h"
+#include "common/ipc/folder.h"
 #include "daemon/cli/output.h"
 
 #include <dirent.h>

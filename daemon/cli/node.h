@@ -1,7 +1,7 @@
 /* The daemons that a command speaks to: the user's own, or under the service, for root, all. */
 #pragma once
 
-#include "common/client.h"
+#include "common/ipc/client.h"
 
 #include <jansson.h>
 

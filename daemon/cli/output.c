@@ -1,7 +1,7 @@
 #include "daemon/cli/output.h"
 
-#include "common/say.h"
-#include "common/text.h"
+#include "common/base/say.h"
+#include "common/base/text.h"
 
 #include <ctype.h>
 #include <errno.h>

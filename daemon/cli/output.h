@@ -1,7 +1,7 @@
 /* Small things that the commands share: memory, names, JSON and the terminal. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #include <jansson.h>
 

@@ -1,10 +1,10 @@
 #include "daemon/cli/probe.h"
 
-#include "common/entry.h"
-#include "common/ledger.h"
-#include "common/log.h"
-#include "common/sys.h"
-#include "common/text.h"
+#include "common/base/sys.h"
+#include "common/base/text.h"
+#include "common/format/entry.h"
+#include "common/format/log.h"
+#include "common/ledger/ledger.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "daemon/cli/progress.h"
 
-#include "common/say.h"
+#include "common/base/say.h"
 #include "daemon/cli/output.h"
 
 #include <string.h>

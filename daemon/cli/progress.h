@@ -1,7 +1,7 @@
 /* Shows a wait on stderr: a bar on a terminal; otherwise a line after 10 s, and one a minute. */
 #pragma once
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 struct progress {
     bool terminal, drawn;

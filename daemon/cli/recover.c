@@ -1,5 +1,5 @@
 /* `spillway recover` and `spillway discard`. Both act on this node's logs only. */
-#include "common/sys.h"
+#include "common/base/sys.h"
 #include "daemon/cli/accept.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"

@@ -1,6 +1,6 @@
 /* `spillway run`: the preload, the report, and the summary. It may wrap a launcher or one rank. */
-#include "common/sys.h"
-#include "common/text.h"
+#include "common/base/sys.h"
+#include "common/base/text.h"
 #include "daemon/cli/child.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"

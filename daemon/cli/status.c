@@ -1,5 +1,5 @@
 /* `spillway status`. It starts no daemon and writes nothing. */
-#include "common/sys.h"
+#include "common/base/sys.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/show.h"

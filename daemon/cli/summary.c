@@ -1,8 +1,8 @@
 #include "daemon/cli/summary.h"
 
-#include "common/reasons.h"
-#include "common/say.h"
-#include "common/text.h"
+#include "common/base/say.h"
+#include "common/base/text.h"
+#include "common/format/reasons.h"
 #include "daemon/cli/output.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "daemon/cli/target.h"
 
-#include "common/sys.h"
-#include "common/text.h"
+#include "common/base/sys.h"
+#include "common/base/text.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
 

@@ -5,7 +5,7 @@
  * pending_bytes and error. Its texts are printable. */
 #pragma once
 
-#include "common/ledger.h"
+#include "common/ledger/ledger.h"
 
 #include <jansson.h>
 

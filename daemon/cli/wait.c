@@ -1,8 +1,8 @@
 /* `spillway wait`: for this node by asking its daemons, or for a file through its ledger.
  *
  * --timeout bounds the whole wait. The `timeout` setting bounds only silence. */
-#include "common/ledger_wait.h"
-#include "common/sys.h"
+#include "common/ledger/wait.h"
+#include "common/base/sys.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/progress.h"

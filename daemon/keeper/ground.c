@@ -1,9 +1,9 @@
 #include "daemon/keeper/ground.h"
 
-#include "common/client.h"
-#include "common/folder.h"
-#include "common/sys.h"
-#include "common/text.h"
+#include "common/base/sys.h"
+#include "common/base/text.h"
+#include "common/ipc/client.h"
+#include "common/ipc/folder.h"
 
 #include <dirent.h>
 #include <errno.h>

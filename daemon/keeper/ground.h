@@ -2,7 +2,7 @@
  * touches, and only along paths that no other user can change. */
 #pragma once
 
-#include "common/settings.h"
+#include "common/config/settings.h"
 
 #include <sys/types.h>
 

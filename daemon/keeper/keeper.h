@@ -1,7 +1,7 @@
 /* The keepers: small parents that start daemons, and start them again after a crash. */
 #pragma once
 
-#include "common/settings.h"
+#include "common/config/settings.h"
 
 /* The service starts a user's daemon as `spillwayd --for-service FOLDER`, with its link here. */
 #define KEEPER_DAEMON_OPTION "--for-service"

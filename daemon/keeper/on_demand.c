@@ -7,13 +7,13 @@
  *
  * The keeper leaves when the daemon exits cleanly, when its folder is gone, when it is told to
  * stop, or when daemons keep failing before they listen. The next job then starts another. */
-#include "common/folder.h"
-#include "common/site.h"
-#include "common/sys.h"
-#include "common/text.h"
-#include "daemon/daemon.h"
+#include "common/base/sys.h"
+#include "common/base/text.h"
+#include "common/config/site.h"
+#include "common/ipc/folder.h"
 #include "daemon/keeper/keeper.h"
 #include "daemon/keeper/process.h"
+#include "daemon/server/daemon.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "daemon/keeper/process.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

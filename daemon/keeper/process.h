@@ -1,7 +1,7 @@
 /* What both keepers need to make a clean child, and to pace its restarts. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* Closes every descriptor from `first` up. */
 void process_close_from(int first);

@@ -6,14 +6,14 @@
  *
  * When a daemon has no room for a connection, or is between two lives, the connection is closed
  * and the client tries again. When there can be no daemon, the client is told why. */
-#include "common/protocol.h"
-#include "common/site.h"
-#include "common/sys.h"
-#include "common/text.h"
-#include "daemon/daemon.h"
+#include "common/base/sys.h"
+#include "common/base/text.h"
+#include "common/config/site.h"
+#include "common/ipc/protocol.h"
 #include "daemon/keeper/keeper.h"
 #include "daemon/keeper/process.h"
 #include "daemon/keeper/tenant.h"
+#include "daemon/server/daemon.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,9 +1,9 @@
 #include "daemon/keeper/tenant.h"
 
-#include "common/sys.h"
-#include "daemon/daemon.h"
+#include "common/base/sys.h"
 #include "daemon/keeper/keeper.h"
 #include "daemon/keeper/process.h"
+#include "daemon/server/daemon.h"
 
 #include <errno.h>
 #include <fcntl.h>

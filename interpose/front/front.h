@@ -1,7 +1,7 @@
 /* The front's state. It links nothing but the C library, and does nothing until it is called. */
 #pragma once
 
-#include "interpose/bridge.h"
+#include "interpose/mpi/bridge.h"
 
 extern struct bridge front_bridge;
 

@@ -1,6 +1,6 @@
 /* compute SECONDS: smooths an array that is larger than a core's own caches, again and again, and
  * prints the mean time of one sweep. */
-#include "common/base.h"
+#include "common/base/base.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
  * check needs nothing but the job's arguments. */
 #pragma once
 
-#include "common/base.h"
+#include "common/base/base.h"
 
 enum { WORD = sizeof(uint64_t) };
 

@@ -1,6 +1,6 @@
 /* A PMPI tool that times the MPI-IO calls that LAMMPS makes, and MPI_Finalize. Rank 0 prints the
  * times as the benchmark's own job does. */
-#include "common/base.h"
+#include "common/base/base.h"
 
 #include <mpi.h>
 #include <stdio.h>

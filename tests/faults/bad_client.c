@@ -1,9 +1,9 @@
 /* bad_client FOLDER CASE FILE: sends the daemon of a test's FOLDER one kind of bad input, and
  * prints the refusal as "ERRNO: text". FILE is a scratch file for the cases that need a handle. */
-#include "common/client.h"
-#include "common/entry.h"
-#include "common/sys.h"
-#include "common/text.h"
+#include "common/base/sys.h"
+#include "common/base/text.h"
+#include "common/format/entry.h"
+#include "common/ipc/client.h"
 
 #include <fcntl.h>
 #include <stdio.h>

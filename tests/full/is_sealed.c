@@ -1,6 +1,6 @@
 /* is_sealed ENTRY...: exits 0 if the logs of all these entries are durable in their spool. */
-#include "common/entry.h"
-#include "common/sys.h"
+#include "common/base/sys.h"
+#include "common/format/entry.h"
 
 #include <fcntl.h>
 

@@ -2,8 +2,8 @@
  *
  *   knock DIRECTORY NAME         says HELLO and prints the reply's text; exits 0 if it was let in
  *   knock DIRECTORY NAME COUNT   makes that many connections, says so, and keeps them */
-#include "common/protocol.h"
-#include "common/sys.h"
+#include "common/base/sys.h"
+#include "common/ipc/protocol.h"
 
 #include <errno.h>
 #include <fcntl.h>

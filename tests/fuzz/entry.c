@@ -1,6 +1,6 @@
 /* An entry file, edited and cut, then loaded as a daemon does after a restart. */
-#include "common/sys.h"
-#include "daemon/store.h"
+#include "common/base/sys.h"
+#include "daemon/work/store.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* What the libFuzzer targets share. Those that need files make them in the working directory. */
 #pragma once
 
-#include "common/checksum.h"
+#include "common/base/checksum.h"
 
 #include <stdio.h>
 #include <stdlib.h>

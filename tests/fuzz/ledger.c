@@ -1,6 +1,6 @@
 /* A finished ledger, edited and cut, then read by a waiter. */
-#include "common/ledger_wait.h"
-#include "common/sys.h"
+#include "common/base/sys.h"
+#include "common/ledger/wait.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* Records and segments. Some inputs are a segment's name, or a header forged with a right checksum.
  * The others write a real segment, damage it, and have the daemon's reader drain it: no wrong byte
  * may come out, and each byte that does not come out must be reported lost. */
-#include "common/sys.h"
-#include "daemon/batch.h"
+#include "common/base/sys.h"
+#include "daemon/work/batch.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <errno.h>

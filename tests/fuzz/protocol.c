@@ -1,6 +1,6 @@
 /* A packet through a socket pair: it is refused with a reason, or it can be sent on unchanged. */
-#include "common/protocol.h"
-#include "common/text.h"
+#include "common/ipc/protocol.h"
+#include "common/base/text.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <errno.h>

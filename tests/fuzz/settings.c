@@ -1,5 +1,5 @@
 /* The input as a configuration file, and as the value of each setting. */
-#include "common/site.h"
+#include "common/config/site.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_hint(void *context, const char *hint, const char *value)

@@ -2,7 +2,7 @@
  *
  *   datatype random FIRST-SEED COUNT
  *   datatype CASE */
-#include "interpose/datatype.h"
+#include "interpose/types/datatype.h"
 #include "tests/mpi/model/typemap.h"
 
 #include <malloc.h>

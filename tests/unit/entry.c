@@ -1,4 +1,4 @@
-#include "common/entry.h"
+#include "common/format/entry.h"
 #include "tests/unit/support.h"
 
 #include <errno.h>

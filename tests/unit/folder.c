@@ -1,4 +1,4 @@
-#include "common/folder.h"
+#include "common/ipc/folder.h"
 #include "tests/unit/support.h"
 
 #include <errno.h>

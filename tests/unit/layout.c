@@ -1,4 +1,4 @@
-#include "interpose/layout_build.h"
+#include "interpose/types/layout_build.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-#include "common/ledger.h"
+#include "common/ledger/ledger.h"
 #include "tests/unit/support.h"
 
 #include <errno.h>

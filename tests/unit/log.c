@@ -1,4 +1,4 @@
-#include "common/log.h"
+#include "common/format/log.h"
 #include "tests/unit/support.h"
 
 enum { GENERATION = 77, OFFSET = 128, PAYLOAD = 11 };

@@ -1,5 +1,5 @@
 /* Spans and the pending map, against arrays that hold the call that last wrote each byte. */
-#include "interpose/pending.h"
+#include "interpose/order/pending.h"
 #include "tests/unit/support.h"
 
 enum { SIZE = 400, MOST_NODES = 4 };

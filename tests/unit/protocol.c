@@ -1,4 +1,4 @@
-#include "common/protocol.h"
+#include "common/ipc/protocol.h"
 #include "tests/unit/support.h"
 
 #include <errno.h>

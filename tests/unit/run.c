@@ -1,4 +1,4 @@
-#include "common/run.h"
+#include "common/base/run.h"
 #include "tests/unit/support.h"
 
 /* Compares with the list of the run's offsets. */

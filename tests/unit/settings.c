@@ -1,4 +1,4 @@
-#include "common/settings.h"
+#include "common/config/settings.h"
 #include "tests/unit/support.h"
 
 static struct error error;

@@ -1,5 +1,5 @@
 /* The settings page and the shipped files agree with the table. Runs from the repository's root. */
-#include "common/site.h"
+#include "common/config/site.h"
 #include "tests/unit/support.h"
 
 #include <glob.h>

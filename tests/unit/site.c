@@ -1,4 +1,4 @@
-#include "common/site.h"
+#include "common/config/site.h"
 #include "tests/unit/support.h"
 
 #include <errno.h>

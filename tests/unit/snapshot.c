@@ -1,8 +1,8 @@
 /* The command against a mock daemon whose status replies are wrong in one way or another. */
 #include "daemon/cli/snapshot.h"
 
-#include "common/folder.h"
-#include "common/sys.h"
+#include "common/base/sys.h"
+#include "common/ipc/folder.h"
 #include "daemon/cli/output.h"
 
 #include <fcntl.h>

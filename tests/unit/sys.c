@@ -1,4 +1,4 @@
-#include "common/sys.h"
+#include "common/base/sys.h"
 #include "tests/unit/support.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "daemon/window.h"
+#include "daemon/work/window.h"
 #include "tests/unit/support.h"
 
 enum { SPAN = 3000 };

@@ -1,7 +1,7 @@
 /* Seeded random numbers (SplitMix64), the same on every rank and machine. */
 #pragma once
 
-#include "common/base.h"
+#include "common/base/base.h"
 
 struct dice {
     uint64_t state;

@@ -1,0 +1,154 @@
+/* An entry: all that a node knows of one open of a file, in one file of the spool.
+ *
+ *   identity    written once
+ *   progress    how far each log is durable on the target; two alternating copies and a mirror
+ *   board       mapped by the daemon and the ranks: the order counter and each log's tail
+ *
+ * The board outlives the daemon, but after a loss of power only a sealed one can be trusted. */
+#pragma once
+
+#include "common/base/checksum.h"
+#include "common/base/error.h"
+
+#include <stdatomic.h>
+
+enum {
+    ENTRY_VERSION = 1,
+    ENTRY_MAX_SLOTS = 1024, /* handles that have one file open on one node */
+    ENTRY_MAX_LOST = 64,
+};
+
+enum entry_flag {
+    ENTRY_ONCLOSE = 1 << 0,
+    ENTRY_KEEP = 1 << 1,
+};
+
+struct identity {
+    struct stamp stamp;
+    uint64_t id, open_id;
+    uint64_t device, inode;
+    int64_t created_ns;
+    int64_t timeout_ms;
+    int64_t domain_size;
+    uint32_t node, nodes;
+    uint32_t flags;
+    uint32_t reserved;
+    char boot_id[40];
+    char job[JOB_SIZE];
+    char path[PATH_MAX];
+};
+
+struct range {
+    int64_t start, end;
+};
+
+enum progress_flag {
+    PROGRESS_LOST = 1 << 0, /* logs were damaged: see `lost` */
+    PROGRESS_CUT = 1 << 1,  /* the tails were lost, so later writes may be missing */
+};
+
+struct progress {
+    struct stamp stamp;
+    uint64_t serial;
+    int64_t drained_bytes;
+    uint32_t flags;
+    uint32_t lost_count;
+    struct range lost[ENTRY_MAX_LOST];
+    uint64_t slots;
+    uint64_t position[]; /* `slots` of them */
+};
+
+static inline size_t progress_size(uint64_t slots)
+{
+    return sizeof(struct progress) + slots * sizeof(uint64_t);
+}
+
+enum slot_state { SLOT_UNUSED, SLOT_OPEN, SLOT_CLOSED, SLOT_ABORTED };
+
+/* One log. While it is SLOT_OPEN, its rank holds a lock on byte number `slot` of the entry. */
+struct slot {
+    /* Written by the rank. */
+    _Alignas(64) _Atomic uint64_t tail;
+    _Atomic int64_t staged_bytes;
+    _Atomic int64_t low, high;    /* bound what is not drained, if tail != drained */
+    _Atomic uint64_t hold;        /* 0, or background drains should stay below this order */
+    _Atomic uint64_t logged_call; /* collective writes up to this one are in the log */
+
+    /* Written by the daemon. */
+    _Atomic uint64_t drained;
+    _Atomic uint32_t state;
+    /* The barrier of the handles that were opened together with this one. */
+    _Alignas(64) _Atomic uint64_t arrivals;
+};
+
+struct board {
+    _Alignas(64) _Atomic uint64_t order;
+    _Alignas(64) _Atomic uint32_t slots; /* how many have ever been used */
+    _Atomic uint32_t asleep;             /* the daemon wants the doorbell */
+    _Atomic uint32_t stopped;            /* enum stop_reason: writes should go to the target */
+    _Atomic uint32_t strays;       /* it has had writes staged that other nodes know nothing of */
+    _Atomic uint32_t warned;       /* a rank has said that it cannot stage */
+    _Atomic uint32_t active;       /* the ledger exists */
+    _Atomic uint32_t sealed;       /* board_seal, once every log has ended and is durable; else 0 */
+    _Atomic uint32_t delivered;    /* all is on the target, and the entry is gone */
+    _Atomic int64_t size;          /* the target is known to be at least this long */
+    _Atomic uint64_t drained_call; /* collective writes up to this one are durable */
+    _Atomic int64_t spoke_ms;      /* when a rank last told of a long wait */
+    /* The target's mtime is `mtime_ns`, unless `touches` has moved past `explained`, or a batch is
+     * being written. The times of those writes are on the wall clock. */
+    _Alignas(64) _Atomic int64_t mtime_ns;
+    _Atomic int64_t touched_ns, draining_ns;
+    _Atomic uint64_t touches, explained;
+    struct slot slot[ENTRY_MAX_SLOTS];
+};
+
+enum stop_reason { STOP_NONE, STOP_FENCES, STOP_SHARED, STOP_DISABLED };
+
+/* Offsets in the file. The board is aligned for pages of up to 64 KiB. */
+enum {
+    ENTRY_PROGRESS_AT = 8192,
+    ENTRY_PROGRESS_ROOM = 12288,
+    ENTRY_PROGRESS_COPIES = 3,
+    ENTRY_BOARD_AT = 65536,
+    ENTRY_SIZE = ENTRY_BOARD_AT + sizeof(struct board),
+};
+
+void identity_seal(struct identity *identity);
+/* Fails with ENODATA if blank, EPROTONOSUPPORT for another version, else EBADMSG. */
+int identity_check(const struct identity *identity, struct error *error);
+void progress_seal(struct progress *progress);
+/* `progress` has ENTRY_PROGRESS_ROOM bytes. */
+enum stamp_verdict progress_check(const struct progress *progress);
+/* Adds to `lost`, merging ranges where they touch or when there are too many. */
+void progress_add_lost(struct progress *progress, struct range range);
+
+/* NULL on failure. A child of fork does not inherit the mapping. */
+struct board *board_map(int fd, struct error *error);
+void board_unmap(struct board *board);
+
+static inline uint32_t board_slots(const struct board *board)
+{
+    return MIN(board->slots, (uint32_t)ENTRY_MAX_SLOTS);
+}
+
+/* A sum of the tails, never 0. */
+uint32_t board_seal(const struct board *board);
+
+/* Whether `range` may have bytes that are not drained. */
+bool board_overlaps(const struct board *board, struct range range);
+/* One past the last byte that is not drained, or 0. Read this before asking the target's size. */
+int64_t board_pending_end(const struct board *board);
+
+/* A rank calls this before and after it changes the target. */
+void board_touch(struct board *board);
+/* Records an mtime that was read after `touches` was. */
+void board_explain(struct board *board, uint64_t touches, int64_t mtime_ns);
+/* When a change that `mtime_ns` may not cover took place, or 0. */
+int64_t board_unexplained_ns(const struct board *board);
+
+static inline void atomic_raise(_Atomic int64_t *value, int64_t least)
+{
+    for (int64_t seen = *value; seen < least;)
+        if (atomic_compare_exchange_weak(value, &seen, least))
+            break;
+}

@@ -1,0 +1,53 @@
+/* A daemon's folder in a spool: where it is, and what it holds. Only its owner may enter it. */
+#pragma once
+
+#include "common/base/checksum.h"
+#include "common/base/error.h"
+
+#include <stdatomic.h>
+#include <sys/types.h>
+
+#define FOLDER_SOCKET "socket"
+#define FOLDER_CONTROL "control"
+#define FOLDER_DAEMON_LOCK "daemon.lock" /* flock, held by the daemon */
+#define FOLDER_KEEPER_LOCK "keeper.lock" /* flock, held by an on-demand keeper */
+#define FOLDER_MESSAGES "daemon.log"     /* an on-demand daemon's stderr */
+#define FOLDER_FILES "files"             /* an entry for each file with unfinished business */
+#define FOLDER_KEPT "kept"               /* entries of drained files whose logs are kept */
+#define FOLDER_LOGS "logs"               /* segments in use */
+#define FOLDER_FREE "free"               /* segments that wait to be used again */
+
+/* "SPOOL/spillway-UID-HOST", made absolute: the folder of an on-demand or foreground daemon. */
+int folder_path(const char *spool, char path[PATH_MAX], struct error *error);
+
+/* Opens a folder, and refuses a link, another owner, or a mode that lets others in. With `create`
+ * it makes the folder and the spool above it if they are missing. Returns the descriptor. */
+int folder_open(const char *path, bool create, struct error *error);
+
+/* Takes one of the two locks without waiting. Returns the descriptor that holds it, or -1 with
+ * EWOULDBLOCK if someone else does. */
+int folder_lock(int folder, const char *name);
+/* Whether a daemon or a keeper holds its lock. */
+bool folder_is_served(int folder);
+/* Whether any file has unfinished business here. Follows no link. */
+bool folder_has_logs(int folder);
+
+/* The page that the daemon shares with all of its user's processes on the node. */
+enum { CONTROL_BUCKETS = 960 };
+
+struct control {
+    struct stamp stamp; /* covers `node_id` */
+    uint64_t node_id;   /* ranks that see the same value are one node */
+    /* Counts entries by inode number. Where it is 0, a file has nothing pending on this node. */
+    _Atomic uint32_t entries[CONTROL_BUCKETS];
+};
+
+/* Opens the control file, making it if it is missing or damaged. Returns the descriptor. */
+int control_open(int folder, struct error *error);
+/* NULL on failure. */
+struct control *control_map(int fd, struct error *error);
+
+static inline _Atomic uint32_t *control_bucket(struct control *control, uint64_t inode)
+{
+    return &control->entries[inode % CONTROL_BUCKETS];
+}

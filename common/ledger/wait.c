@@ -1,0 +1,189 @@
+/* Each step opens the ledger by name, so that it notices a removal or a replacement.
+ *
+ * A node is alive as long as its page keeps changing, and a ring makes a live node write it. It
+ * has drained what it had when the wait began once it answers one of this wait's own rings, or,
+ * since another waiter's ring may replace ours, once it has finished two more rounds: the second
+ * began after the first was reported. */
+#include "common/ledger/wait.h"
+
+#include "common/base/sys.h"
+#include "common/base/text.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    PAGES_AT_ONCE = 64,
+    DOUBT_PATIENCE_MS = 3000,
+    MOST_NAMED = 4,
+};
+
+struct node_watch {
+    uint64_t beat, first_rounds;
+    int64_t changed_ms;
+    bool seen, settled;
+};
+
+struct tally {
+    uint32_t waited_for, unfinished, faults;
+    int64_t most_pending;
+    struct error *error;
+};
+
+static void blame(struct tally *tally, uint32_t node, const struct ledger_page *page, int code,
+                  const char *fault)
+{
+    struct error *error = tally->error;
+    if (tally->faults++ == 0)
+        error_set(error, code, "%s", "");
+    size_t used = strlen(error->text);
+    if (tally->faults <= MOST_NAMED)
+        text_format(error->text + used, sizeof error->text - used, "%s%s (node %u) %s%s%s",
+                    used ? "; " : "", *page->host ? page->host : "a host that never reported", node,
+                    fault, *page->text ? ": " : "", page->text);
+    else if (tally->faults == MOST_NAMED + 1)
+        text_format(error->text + used, sizeof error->text - used, "; and more nodes");
+}
+
+static bool has_reached(const struct ledger_wait *wait, uint32_t node,
+                        const struct ledger_page *page)
+{
+    if (wait->goal == GOAL_CALLS)
+        return page->drained_call >= wait->calls[node];
+    return wait->goal == GOAL_SETTLED && page->state == NODE_OPEN && wait->nodes[node].settled;
+}
+
+static void judge(struct ledger_wait *wait, uint32_t node, const struct ledger_page *page,
+                  struct tally *tally)
+{
+    struct node_watch *watch = &wait->nodes[node];
+    int64_t now = now_ms();
+    if (page->state != NODE_BLANK) {
+        if (!watch->seen)
+            watch->first_rounds = page->rounds;
+        if (!watch->seen || watch->beat != page->beat)
+            watch->changed_ms = now;
+        watch->seen = true;
+        watch->beat = page->beat;
+        watch->settled |=
+            page->answered - wait->token < wait->rings || page->rounds >= watch->first_rounds + 2;
+    }
+    if (page->state == NODE_DONE)
+        return;
+    tally->unfinished++;
+    if (page->state != NODE_LOST && has_reached(wait, node, page))
+        return;
+    int code = page->code ? page->code : EIO;
+    if (page->state == NODE_FAILED) {
+        blame(tally, node, page, code, "failed");
+    } else if (page->state == NODE_HELD) {
+        blame(tally, node, page, code, "holds its logs");
+    } else if (page->state == NODE_LOST) {
+        blame(tally, node, page, code, "lost data");
+    } else if (now - MAX(watch->changed_ms, wait->started_ms) > wait->timeout_ms) {
+        char fault[64];
+        text_format(fault, sizeof fault, "has been silent for %s",
+                    text_duration((double)wait->timeout_ms / 1000).text);
+        blame(tally, node, page, ETIMEDOUT, fault);
+    }
+    wait->pending_bytes += page->pending_bytes;
+    if (tally->waited_for++ == 0 || page->pending_bytes > tally->most_pending) {
+        tally->most_pending = page->pending_bytes;
+        text_copy(wait->slowest, sizeof wait->slowest, page->host);
+    }
+}
+
+/* Looks and rings come quickly at first, and then ever more rarely. */
+static void ring_if_due(struct ledger_wait *wait, struct ledger *ledger)
+{
+    int64_t now = now_ms(), elapsed = now - wait->started_ms;
+    int64_t longest = MAX(1, MIN(wait->timeout_ms / 8, 1000));
+    wait->pause_ms = MIN(1 + elapsed / 16 + ledger->header.nodes / 16, longest / 4 + 1);
+    if (wait->rings && now - wait->rang_ms < MIN(20 + elapsed / 2, longest))
+        return;
+    /* One who cannot ring can still watch a node that drains. */
+    struct error ignored;
+    wait->rang = ledger_ring(ledger, wait->token + wait->rings++, &ignored) == 0;
+    wait->rang_ms = now;
+}
+
+static enum ledger_outcome survey(struct ledger_wait *wait, struct ledger *ledger,
+                                  struct error *error)
+{
+    uint32_t nodes = ledger->header.nodes;
+    struct ledger_page *pages = malloc(sizeof *pages * PAGES_AT_ONCE);
+    if (!wait->nodes)
+        wait->nodes = calloc(nodes + 1, sizeof *wait->nodes);
+    int result = pages && wait->nodes ? 0 : error_system(error, "cannot watch the ledger");
+    struct tally tally = {.error = error};
+    wait->pending_bytes = 0;
+    for (uint32_t first = 0; result == 0 && first < nodes; first += PAGES_AT_ONCE) {
+        uint32_t count = MIN(nodes - first, PAGES_AT_ONCE);
+        result = ledger_read_pages(ledger, first, count, pages, error);
+        for (uint32_t i = 0; result == 0 && i < count; i++)
+            judge(wait, first + i, &pages[i], &tally);
+    }
+    free(pages);
+    if (result < 0)
+        return LEDGER_TROUBLE;
+    if (tally.faults && (!wait->thorough || tally.faults == tally.waited_for))
+        return LEDGER_BROKEN;
+    if (!tally.waited_for)
+        return tally.unfinished ? LEDGER_REACHED : LEDGER_ALL_DONE;
+    ring_if_due(wait, ledger);
+    return LEDGER_WAITING;
+}
+
+/* A look can fail only because someone is changing the ledger just then. */
+static bool is_passing(struct ledger_wait *wait)
+{
+    if (!wait->doubted_ms)
+        wait->doubted_ms = now_ms();
+    return now_ms() - wait->doubted_ms < MIN(wait->timeout_ms, DOUBT_PATIENCE_MS);
+}
+
+static enum ledger_outcome look(struct ledger_wait *wait, struct error *error)
+{
+    struct ledger ledger;
+    if (ledger_open(wait->site, &ledger, error) < 0) {
+        if (error->code != ENODATA && error->code != EBADMSG)
+            return LEDGER_TROUBLE;
+        return is_passing(wait) ? LEDGER_WAITING : LEDGER_BROKEN;
+    }
+    enum ledger_outcome outcome = LEDGER_GONE;
+    if (!wait->open_id)
+        wait->open_id = ledger.header.open_id;
+    if (ledger.header.open_id == wait->open_id &&
+        (!wait->nodes || ledger.header.nodes == wait->header.nodes)) {
+        wait->header = ledger.header;
+        outcome = survey(wait, &ledger, error);
+        if (outcome != LEDGER_TROUBLE)
+            wait->doubted_ms = 0;
+    }
+    ledger_close(&ledger);
+    return outcome;
+}
+
+enum ledger_outcome ledger_wait_step(struct ledger_wait *wait, struct error *error)
+{
+    if (!wait->token) {
+        wait->token = sys_random_id();
+        wait->started_ms = now_ms();
+    }
+    wait->rang = false;
+    wait->pause_ms = 5;
+    enum ledger_outcome outcome = look(wait, error);
+    if (outcome != LEDGER_TROUBLE)
+        return outcome;
+    if (error->code == ENOENT)
+        return LEDGER_GONE;
+    /* A ledger that another client removes in mid-read goes stale; the next look finds it gone. */
+    return error->code == ESTALE && is_passing(wait) ? LEDGER_WAITING : LEDGER_TROUBLE;
+}
+
+void ledger_wait_end(struct ledger_wait *wait)
+{
+    free(wait->nodes);
+    wait->nodes = NULL;
+}

@@ -1,0 +1,45 @@
+/* Waiting for other nodes through the ledger. */
+#pragma once
+
+#include "common/ledger/ledger.h"
+
+enum ledger_goal {
+    GOAL_COMPLETE, /* every node is done */
+    GOAL_SETTLED,  /* or it has the file open, and has drained what it had when the wait began */
+    GOAL_CALLS,    /* or it has drained the call that `calls` gives for it */
+};
+
+enum ledger_outcome {
+    LEDGER_WAITING,  /* only from ledger_wait_step */
+    LEDGER_GONE,     /* there is no ledger, or no longer the one waited for */
+    LEDGER_ALL_DONE, /* the ledger is still there; see whether `header` is LEDGER_MARKED */
+    LEDGER_REACHED,  /* the goal holds, and some node has the file open */
+    LEDGER_BROKEN,   /* a node failed or stayed silent (ETIMEDOUT), or the ledger is damaged */
+    LEDGER_TROUBLE,  /* the ledger cannot be read, or has an unknown version */
+};
+
+struct ledger_wait {
+    /* Set by the caller, who zeroes the rest. */
+    const struct ledger_site *site;
+    enum ledger_goal goal;
+    uint64_t open_id;      /* 0: whichever is found first */
+    const uint64_t *calls; /* one for each node of the open `open_id` */
+    int64_t timeout_ms;
+    bool thorough; /* nodes at fault do not end the wait for the others */
+
+    /* As of the last step. */
+    struct ledger_header header; /* open_id is 0 if it was never read */
+    int64_t pending_bytes;       /* on the nodes still waited for */
+    char slowest[HOST_SIZE];
+    bool rang;        /* that step rang the bell */
+    int64_t pause_ms; /* how long to rest before the next one */
+
+    struct node_watch *nodes;
+    uint64_t token, rings;
+    int64_t doubted_ms; /* since when looks have failed, or 0 */
+    int64_t started_ms, rang_ms;
+};
+
+/* Reads the ledger once, and rings the bell if that is due. The error names the nodes at fault. */
+enum ledger_outcome ledger_wait_step(struct ledger_wait *wait, struct error *error);
+void ledger_wait_end(struct ledger_wait *wait);

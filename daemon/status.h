@@ -1,9 +1,0 @@
-/* The daemon's state as JSON. */
-#pragma once
-
-#include "daemon/file.h"
-
-/* Returns a sealed memfd. */
-int status_export(struct server *server, struct error *error);
-/* Adds a file that is about to go to the totals, and to the recently finished. */
-void status_remember(struct file *file);

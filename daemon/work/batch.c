@@ -1,0 +1,316 @@
+/* Reads the logs of a file in step, always taking the record with the lowest order, so that a batch
+ * is a prefix of the file's history wherever it stops.
+ *
+ * Below its tail, a log holds only whole records. Anything else there is damage. With a bad payload
+ * the header says which bytes are lost. With a bad header, or a missing or short segment, the
+ * reader searches for the next record, and all that the log had pending is reported. */
+#include "daemon/work/batch.h"
+
+#include "common/base/sys.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    BUFFER_SIZE = RECORD_MAX_HEAD + RECORD_MAX_PAYLOAD + 2 * LOG_ALIGN,
+    SPARE_SOURCES = 256,
+    /* Shorter pieces may interleave with those of records to come, so a batch grows past `enough`
+     * to take them, up to this many times. */
+    FINE_LENGTH = RECORD_MAX_PAYLOAD / 2,
+    FINE_GROWTH = 16,
+};
+
+struct reader {
+    struct segment_id id;
+    uint64_t *position, first, tail;
+    int fd; /* of segment id.sequence, or -1 */
+    uint32_t source;
+    bool peeked; /* `next` holds the bytes at the position */
+    bool ready;  /* and they begin a verified header with `payload` bytes */
+    int64_t payload;
+    struct {
+        struct record record;
+        struct run first;
+    } next;
+};
+
+struct scan {
+    struct batch *batch;
+    const struct batch_request *request;
+    struct progress *progress;
+    struct error *error;
+    size_t source_room;
+};
+
+static int fail_to_read(struct scan *scan, const struct reader *reader)
+{
+    return error_system(scan->error, "cannot read the log %s", segment_name(reader->id).text);
+}
+
+static void lose_unknown(struct scan *scan, const struct reader *reader)
+{
+    if (scan->request->tails_are_lost)
+        return;
+    const struct slot *slot = &scan->request->board->slot[reader->id.slot];
+    struct range bounds = {slot->low, slot->high};
+    if (bounds.start < 0 || bounds.end <= bounds.start)
+        bounds = (struct range){0, INT64_MAX};
+    progress_add_lost(scan->progress, bounds);
+}
+
+static void leave_segment(struct reader *reader)
+{
+    *reader->position = MIN(log_position(log_sequence(*reader->position) + 1, 0), reader->tail);
+    reader->fd = -1;
+    reader->peeked = false;
+}
+
+static int enter_segment(struct scan *scan, struct reader *reader)
+{
+    struct batch *batch = scan->batch;
+    reader->id.sequence = log_sequence(*reader->position);
+    reader->fd = openat(scan->request->logs, segment_name(reader->id).text,
+                        O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (reader->fd < 0) {
+        if (errno != ENOENT && errno != ELOOP)
+            return fail_to_read(scan, reader);
+        lose_unknown(scan, reader);
+        leave_segment(reader);
+        return 0;
+    }
+    reader->source = (uint32_t)batch->source_count;
+    batch->sources[batch->source_count++] = reader->fd;
+    /* Records vouch for themselves, so a damaged header loses nothing. */
+    struct segment_header header = {0};
+    if (sys_read_at(reader->fd, &header, sizeof header, 0) < 0)
+        return fail_to_read(scan, reader);
+    if (segment_header_check(&header) == STAMP_UNKNOWN_VERSION && !scan->request->force)
+        return error_set(scan->error, EPROTONOSUPPORT, "the log %s has the unknown version %u",
+                         segment_name(reader->id).text, header.stamp.version);
+    if (log_offset(*reader->position) < SEGMENT_HEADER_SIZE)
+        *reader->position = log_position(reader->id.sequence, SEGMENT_HEADER_SIZE);
+    return 0;
+}
+
+/* Moves past damage to the next record of this segment, or else to the next segment. */
+static int skip_damage(struct scan *scan, struct reader *reader)
+{
+    lose_unknown(scan, reader);
+    reader->peeked = false;
+    char *buffer = scan->batch->buffer;
+    uint64_t generation = segment_generation(reader->id);
+    for (int64_t from = log_offset(*reader->position) + LOG_ALIGN; from < SEGMENT_LARGEST;
+         from += RECORD_MAX_PAYLOAD) {
+        ssize_t got = sys_read_at(reader->fd, buffer, BUFFER_SIZE, from);
+        if (got < 0)
+            return fail_to_read(scan, reader);
+        for (int64_t at = 0; at < MIN(got, RECORD_MAX_PAYLOAD); at += LOG_ALIGN) {
+            if (record_check_head((void *)(buffer + at), got - at, generation, from + at) < 0)
+                continue;
+            *reader->position = MIN(log_position(reader->id.sequence, from + at), reader->tail);
+            return 0;
+        }
+        if (got <= RECORD_MAX_PAYLOAD)
+            break;
+    }
+    leave_segment(reader);
+    return 0;
+}
+
+/* Sets `payload` from the header at the position, to -1 if there is none. */
+static int read_head(struct scan *scan, struct reader *reader)
+{
+    int64_t offset = log_offset(*reader->position);
+    const struct record *head = &reader->next.record;
+    ssize_t got = sizeof reader->next;
+    if (!reader->peeked)
+        got = sys_read_at(reader->fd, &reader->next, sizeof reader->next, offset);
+    if (got == sizeof reader->next && head->runs > 1 && head->runs <= RECORD_MAX_RUNS) {
+        got = sys_read_at(reader->fd, scan->batch->buffer, (size_t)record_head_size(head->runs),
+                          offset);
+        head = (const void *)scan->batch->buffer;
+    }
+    if (got < 0)
+        return fail_to_read(scan, reader);
+    reader->payload = record_check_head(head, got, segment_generation(reader->id), offset);
+    return 0;
+}
+
+/* Gets the reader ready, or to its tail. Returns 1 if it needs a descriptor too many for that. */
+static int advance(struct scan *scan, struct reader *reader)
+{
+    while (!reader->ready && *reader->position < reader->tail) {
+        int result = 0;
+        if (reader->fd < 0 && scan->batch->source_count == scan->source_room)
+            return 1;
+        if (reader->fd < 0)
+            result = enter_segment(scan, reader);
+        else if (read_head(scan, reader) < 0)
+            result = -1;
+        else if (reader->payload < 0)
+            result = skip_damage(scan, reader);
+        else if (reader->next.record.runs == 0)
+            leave_segment(reader);
+        else
+            reader->ready = true;
+        if (result < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* `bundling` says that the last piece ends with the run before this one, in the same record. */
+static void add_run(struct batch *batch, struct piece piece, bool bundling)
+{
+    batch->end = MAX(batch->end, run_end(&piece.run));
+    if (bundling) {
+        struct piece *last = &batch->pieces[batch->count - 1];
+        struct run both = run_of_range(MIN(last->run.start, piece.run.start),
+                                       MAX(run_end(&last->run), run_end(&piece.run)));
+        if (both.length <= WINDOW_SIZE) {
+            last->run = both;
+            last->runs++;
+            return;
+        }
+    }
+    batch->pieces[batch->count++] = piece;
+}
+
+static uint64_t wide_sum(const struct run *run, const char *bytes, int64_t domain_size)
+{
+    uint64_t sum = 0;
+    for (int64_t from = 0, to; from < run_bytes(run); from = to) {
+        to = run_bytes_below(run, window_bounds(run_offset_of(run, from), domain_size).end);
+        sum += part_sum(bytes + from, from, to);
+    }
+    return sum;
+}
+
+/* Sums the pieces from `first` on. Their record is in the buffer, and lies at `place` in the log.
+ */
+static void sum_pieces(struct batch *batch, size_t first, struct range place)
+{
+    const struct record *record = (const void *)batch->buffer;
+    for (size_t i = first; i < batch->count; i++) {
+        struct piece *piece = &batch->pieces[i];
+        const char *runs = batch->buffer + (piece->list - place.start);
+        const char *bytes = batch->buffer + (piece->offset - place.start);
+        int64_t end = i + 1 < batch->count ? piece[1].offset : place.end;
+        if (piece_is_wide(piece))
+            piece->sum = wide_sum(&piece->run, bytes, batch->domain_size);
+        else if (record->runs == 1)
+            piece->sum = record->payload_sum;
+        else
+            piece->sum = compact_sum(piece, runs, bytes, end - piece->offset);
+    }
+}
+
+/* Verifies the record and adds its pieces. The same read brings the start of the next one. */
+static int take(struct scan *scan, struct reader *reader)
+{
+    struct batch *batch = scan->batch;
+    const struct record *record = (const void *)batch->buffer;
+    uint32_t runs = reader->next.record.runs;
+    int64_t offset = log_offset(*reader->position), head = record_head_size(runs);
+    int64_t size = record_size(runs, reader->payload);
+    ssize_t got = sys_read_at(reader->fd, batch->buffer, (size_t)size + LOG_ALIGN, offset);
+    if (got < 0)
+        return fail_to_read(scan, reader);
+    reader->ready = false;
+    if (record_check_head(record, got, segment_generation(reader->id), offset) != reader->payload ||
+        record->runs != runs)
+        return skip_damage(scan, reader);
+
+    size_t first = batch->count;
+    bool intact = got >= head + reader->payload &&
+                  record_check_payload(record, batch->buffer + head, reader->payload);
+    for (uint32_t i = 0, at = (uint32_t)(offset + head); i < runs; i++) {
+        const struct run *run = &record_runs(record)[i];
+        uint32_t list = (uint32_t)(offset + ((const char *)run - batch->buffer));
+        if (intact)
+            add_run(batch, (struct piece){*run, reader->source, at, list, 1, 0}, i > 0);
+        else
+            progress_add_lost(scan->progress, (struct range){run->start, run_end(run)});
+        at += (uint32_t)run_bytes(run);
+    }
+    sum_pieces(batch, first, (struct range){offset, offset + head + reader->payload});
+    batch->bytes += reader->payload;
+    *reader->position += (uint64_t)size;
+    reader->peeked = got == size + LOG_ALIGN;
+    memcpy(&reader->next, batch->buffer + size, sizeof reader->next);
+    return 0;
+}
+
+static bool is_full(const struct scan *scan, const struct reader *next)
+{
+    const struct batch *batch = scan->batch;
+    int growth = next->next.first.length < FINE_LENGTH ? FINE_GROWTH : 1;
+    return batch->count + next->next.record.runs > BATCH_MAX_PIECES ||
+           batch->bytes >= scan->request->enough * growth;
+}
+
+static int merge(struct scan *scan, struct reader *readers, size_t count)
+{
+    for (;;) {
+        struct reader *oldest = NULL;
+        for (struct reader *reader = readers; reader < readers + count; reader++) {
+            int result = reader->ready ? 0 : advance(scan, reader);
+            if (result)
+                return MIN(result, 0);
+            if (reader->ready && (!oldest || reader->next.record.order < oldest->next.record.order))
+                oldest = reader;
+        }
+        scan->batch->complete = !oldest || oldest->next.record.order > scan->request->limit;
+        if (scan->batch->complete || is_full(scan, oldest))
+            return 0;
+        if (take(scan, oldest) < 0)
+            return -1;
+    }
+}
+
+int batch_collect(struct batch *batch, const struct batch_request *request,
+                  struct progress *progress, struct error *error)
+{
+    struct scan scan = {batch, request, progress, error, 2 * progress->slots + SPARE_SOURCES};
+    *batch = (struct batch){
+        .pieces = malloc(BATCH_MAX_PIECES * sizeof *batch->pieces),
+        .sources = malloc(scan.source_room * sizeof *batch->sources),
+        .buffer = calloc(1, BUFFER_SIZE),
+        .domain_size = request->domain_size,
+    };
+    struct reader *readers = calloc(progress->slots + 1, sizeof *readers);
+    if (!batch->pieces || !batch->sources || !batch->buffer || !readers) {
+        free(readers);
+        return error_set(error, ENOMEM, "out of memory");
+    }
+    size_t count = 0;
+    for (uint64_t slot = 0; slot < progress->slots; slot++) {
+        uint64_t tail = request->board->slot[slot].tail;
+        if (progress->position[slot] < tail)
+            readers[count++] = (struct reader){.id = {request->entry, slot, 0},
+                                               .position = &progress->position[slot],
+                                               .first = progress->position[slot],
+                                               .tail = tail,
+                                               .fd = -1};
+    }
+    int result = merge(&scan, readers, count);
+    progress->drained_bytes += batch->bytes;
+    for (size_t i = 0; i < count; i++)
+        batch->moved |= *readers[i].position != readers[i].first;
+    free(readers);
+    return result;
+}
+
+void batch_free(struct batch *batch)
+{
+    while (batch->source_count > 0)
+        sys_close(&batch->sources[--batch->source_count]);
+    free(batch->pieces);
+    free(batch->sources);
+    free(batch->buffer);
+    free(batch->by_start);
+    free(batch->active);
+    *batch = (struct batch){0};
+}

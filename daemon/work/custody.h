@@ -1,0 +1,31 @@
+/* Whether logs may still be written to their target: old logs must never overwrite newer data.
+ * For workers only. A check fails with CUSTODY_HELD if they may not, and with another code if it
+ * cannot tell yet. */
+#pragma once
+
+#include "common/ledger/ledger.h"
+#include "daemon/work/store.h"
+
+#include <errno.h>
+
+enum { CUSTODY_HELD = ECHILD }; /* a code that no file operation gives */
+
+/* Names the file's ledger. `directory` is a rank's descriptor, or -1 to go by the stored path.
+ * Close it with custody_leave. */
+int custody_site(const struct identity *identity, int directory, struct ledger_site *site,
+                 struct error *error);
+void custody_leave(struct ledger_site *site, int directory);
+
+/* Opens the ledger if it is this open's and not superseded; else fails with CUSTODY_HELD. */
+int custody_open_ledger(const struct identity *identity, const struct ledger_site *site,
+                        struct ledger *ledger, struct error *error);
+/* An O_PATH descriptor of the file at the stored path, if it is the same file or `force`. */
+int custody_find(const struct store *store, const struct ledger_site *site, bool force,
+                 struct error *error);
+
+/* Before a batch. With no live rank, the file must also look as this open left it. */
+int custody_check(const struct store *store, const struct ledger_site *site, int target,
+                  struct error *error);
+/* Within a batch: only that the ledger is still this open's. */
+int custody_recheck(const struct store *store, const struct ledger_site *site, int target,
+                    struct error *error);

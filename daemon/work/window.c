@@ -1,0 +1,78 @@
+#include "daemon/work/window.h"
+
+#include <string.h>
+
+struct range window_bounds(int64_t offset, int64_t domain_size)
+{
+    int64_t group = MAX(1, WINDOW_SIZE / domain_size) * domain_size;
+    int64_t into = offset % group / WINDOW_SIZE * WINDOW_SIZE;
+    int64_t start = offset - offset % group + into;
+    return (struct range){start, start + MIN(MIN(group - into, WINDOW_SIZE), INT64_MAX - start)};
+}
+
+void window_reset(struct window *window, struct range bounds)
+{
+    if (window->painted.start < window->painted.end) {
+        int64_t first = (window->painted.start - window->bounds.start) / 64;
+        int64_t last = (window->painted.end - 1 - window->bounds.start) / 64;
+        memset(&window->covered[first], 0, (size_t)(last - first + 1) * sizeof(uint64_t));
+    }
+    window->bounds = bounds;
+    window->painted = (struct range){bounds.end, bounds.start};
+}
+
+static inline void cover(uint64_t *bits, uint64_t at, uint64_t length)
+{
+    uint64_t first = at / 64, last = (at + length - 1) / 64;
+    uint64_t head = UINT64_MAX << at % 64, tail = UINT64_MAX >> (63 - (at + length - 1) % 64);
+    if (first == last) {
+        bits[first] |= head & tail;
+        return;
+    }
+    bits[first] |= head;
+    memset(&bits[first + 1], 0xff, (last - first - 1) * sizeof *bits);
+    bits[last] |= tail;
+}
+
+static void widen(struct window *window, int64_t start, int64_t end)
+{
+    window->painted.start = MIN(window->painted.start, start);
+    window->painted.end = MAX(window->painted.end, end);
+}
+
+char *window_claim(struct window *window, int64_t start, int64_t length)
+{
+    int64_t at = start - window->bounds.start;
+    widen(window, start, start + length);
+    cover(window->covered, (uint64_t)at, (uint64_t)length);
+    return window->data + at;
+}
+
+void window_paint(struct window *window, const struct run *run, const char *bytes)
+{
+    widen(window, run->start, run_end(run));
+    for (int64_t i = 0; i < run->count; i++) {
+        int64_t at = run->start - window->bounds.start + i * run->stride;
+        cover(window->covered, (uint64_t)at, (uint64_t)run->length);
+        memcpy(window->data + at, bytes + i * run->length, (size_t)run->length);
+    }
+}
+
+/* The first bit from `at` on that differs from those of `skip`, or `end`. */
+static int64_t find(const uint64_t *bits, int64_t at, int64_t end, uint64_t skip)
+{
+    for (; at < end; at = (at | 63) + 1) {
+        uint64_t word = (bits[at / 64] ^ skip) >> at % 64;
+        if (word)
+            return MIN(at + __builtin_ctzll(word), end);
+    }
+    return end;
+}
+
+bool window_next(const struct window *window, int64_t from, struct range *extent)
+{
+    int64_t base = window->bounds.start, end = window->painted.end - base;
+    int64_t start = find(window->covered, MAX(from, window->painted.start) - base, end, 0);
+    *extent = (struct range){base + start, base + find(window->covered, start, end, UINT64_MAX)};
+    return start < end;
+}

@@ -1,0 +1,48 @@
+/* The back end's entry point. */
+#include "interpose/calls/serve.h"
+
+#include "interpose/calls/access.h"
+
+#include <string.h>
+
+static int (*const servers[CALL_COUNT])(struct handle *, word *) = {
+    [CALL_File_sync] = serve_sync,
+    [CALL_File_close] = serve_close,
+    [CALL_File_set_view] = serve_set_view,
+    [CALL_File_seek] = serve_seek,
+    [CALL_File_seek_shared] = serve_seek_shared,
+    [CALL_File_get_position] = serve_get_position,
+    [CALL_File_get_size] = serve_get_size,
+    [CALL_File_set_size] = serve_set_size,
+    [CALL_File_preallocate] = serve_preallocate,
+    [CALL_File_set_atomicity] = serve_set_atomicity,
+    [CALL_File_set_info] = serve_set_info,
+    [CALL_File_get_info] = serve_get_info,
+};
+
+static int serve(enum call call, word *arguments)
+{
+    if (call == CALL_File_open || call == CALL_File_delete) {
+        unguarded++;
+        int code = call == CALL_File_open ? serve_open(arguments) : serve_delete(arguments);
+        unguarded--;
+        return code;
+    }
+    MPI_File file = (MPI_File)arguments[0];
+    if (call == CALL_File_close && arguments[0])
+        file = *(MPI_File *)arguments[0];
+    struct handle *handle = handle_find(file);
+    if (!handle)
+        return forward(call, arguments);
+    return servers[call] ? servers[call](handle, arguments) : access_serve(handle, call, arguments);
+}
+
+bool spillway_back_end(struct bridge *front)
+{
+    if (strcmp(front->version, SPILLWAY_VERSION) != 0)
+        return false;
+    bridge = front;
+    front->serve = serve;
+    front->finalize = serve_finalize;
+    return true;
+}

@@ -1,0 +1,221 @@
+/* Senders push packets of runs and bytes, and receivers log them as they come; the daemon sorts and
+ * merges later. Sends are synchronous and buffers few, so no rank is flooded. Nobody knows how many
+ * packets to expect: a rank enters a nonblocking barrier when its own have been received, and keeps
+ * receiving until that barrier ends. */
+#include "interpose/file/exchange.h"
+
+#include "interpose/file/mark.h"
+#include "interpose/file/write.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { PACKETS = 8, PACKET_PAYLOAD = 512 * 1024, TAG = 1 };
+
+/* On the wire: the bytes, padded to 8; the runs; their count. */
+enum { PACKET_SIZE = PACKET_PAYLOAD + STREAM_MAX_RUNS * sizeof(struct run) + sizeof(int64_t) };
+
+struct packet {
+    enum { PACKET_FREE, PACKET_FILLING, PACKET_SENT } state;
+    uint32_t node;
+    MPI_Request request;
+    int64_t size, count;
+    struct run runs[STREAM_MAX_RUNS];
+    _Alignas(8) char wire[PACKET_SIZE];
+};
+
+struct exchange {
+    struct handle *handle;
+    struct error error; /* the first; the exchange goes on to its end regardless */
+    /* Runs for this node that follow each other in memory, and are logged from there. */
+    struct parcel own;
+    int64_t own_size;
+    struct run own_runs[STREAM_MAX_RUNS];
+    /* Not the handle's, which another thread may use while this one waits. */
+    char gathered[STREAM_GATHER_SIZE];
+    struct packet packets[PACKETS];
+    _Alignas(8) char received[PACKET_SIZE];
+};
+
+struct exchange *exchange_new(void)
+{
+    return calloc(1, sizeof(struct exchange));
+}
+
+void exchange_free(struct exchange *exchange)
+{
+    free(exchange);
+}
+
+static void log_parcel(struct exchange *exchange, const struct parcel *parcel)
+{
+    if (!exchange->error.code && parcel->count > 0)
+        (void)write_staged(exchange->handle, parcel, &exchange->error);
+}
+
+static bool receive(struct exchange *exchange)
+{
+    int found = 0, size = 0;
+    MPI_Message message;
+    MPI_Status status;
+    MPI_Request request;
+    struct team *team = &exchange->handle->team;
+    PMPI_Improbe(MPI_ANY_SOURCE, TAG, team->comm, &found, &message, &status);
+    if (!found)
+        return false;
+    PMPI_Get_count(&status, MPI_BYTE, &size);
+    PMPI_Imrecv(exchange->received, PACKET_SIZE, MPI_BYTE, &message, &request);
+    team_wait(team, &request);
+    const int64_t *count = (const int64_t *)(exchange->received + size) - 1;
+    log_parcel(exchange, &(struct parcel){(const struct run *)count - *count, (int)*count,
+                                          exchange->received});
+    return true;
+}
+
+/* Others' packets are taken in between, so that their senders need not wait. */
+static void log_own(struct exchange *exchange)
+{
+    log_parcel(exchange, &exchange->own);
+    if (exchange->own_size >= PACKET_PAYLOAD)
+        receive(exchange);
+    exchange->own.count = 0;
+    exchange->own_size = 0;
+}
+
+static void send_packet(struct exchange *exchange, struct packet *packet)
+{
+    struct handle *handle = exchange->handle;
+    size_t at = (size_t)(packet->size + 7) & ~(size_t)7;
+    size_t runs = (size_t)packet->count * sizeof *packet->runs;
+    memcpy(packet->wire + at, packet->runs, runs);
+    memcpy(packet->wire + at + runs, &packet->count, sizeof packet->count);
+    PMPI_Issend(packet->wire, (int)(at + runs + sizeof packet->count), MPI_BYTE,
+                handle->team.peers[packet->node], TAG, handle->team.comm, &packet->request);
+    packet->state = PACKET_SENT;
+    handle->tally.sums.exchanged_bytes += packet->size;
+}
+
+/* Returns how many packets are still on their way. */
+static int reap(struct exchange *exchange)
+{
+    int sent = 0;
+    for (struct packet *packet = exchange->packets; packet < exchange->packets + PACKETS;
+         packet++) {
+        int done = 0;
+        if (packet->state == PACKET_SENT)
+            PMPI_Test(&packet->request, &done, MPI_STATUS_IGNORE);
+        if (done)
+            packet->state = PACKET_FREE;
+        sent += packet->state == PACKET_SENT;
+    }
+    return sent;
+}
+
+static void serve(struct exchange *exchange, struct patience *patience)
+{
+    if (receive(exchange))
+        *patience = (struct patience){0};
+    else
+        team_pause(&exchange->handle->team, patience);
+}
+
+/* The packet being filled for the node. If all are in use, the fullest goes off. */
+static struct packet *packet_for(struct exchange *exchange, uint32_t node)
+{
+    for (struct patience patience = {0};; serve(exchange, &patience)) {
+        struct packet *spare = NULL, *fullest = NULL;
+        int sent = 0;
+        for (struct packet *packet = exchange->packets; packet < exchange->packets + PACKETS;
+             packet++) {
+            if (packet->state == PACKET_FILLING && packet->node == node)
+                return packet;
+            if (packet->state == PACKET_FILLING && (!fullest || packet->size > fullest->size))
+                fullest = packet;
+            if (packet->state == PACKET_FREE && !spare)
+                spare = packet;
+            sent += packet->state == PACKET_SENT;
+        }
+        if (spare) {
+            spare->state = PACKET_FILLING;
+            spare->node = node;
+            spare->size = spare->count = 0;
+            return spare;
+        }
+        if (sent == 0)
+            send_packet(exchange, fullest);
+        reap(exchange);
+    }
+}
+
+/* Takes as much of the run from byte `from` on as lies in one domain and fits. Returns how much. */
+static int64_t route(struct exchange *exchange, const struct run *run, int64_t from,
+                     const char *bytes)
+{
+    const struct pending_map *map = &exchange->handle->map;
+    int64_t offset = run_offset_of(run, from);
+    int64_t rest = map->domain_size - offset % map->domain_size;
+    int64_t to = run_bytes_below(run, offset + MIN(rest, INT64_MAX - offset));
+    uint32_t node = pending_owner(map, offset);
+    if (node == exchange->handle->team.node) {
+        struct run slice = run_slice(run, from, MIN(to, from + PACKET_PAYLOAD));
+        if (exchange->own.count == STREAM_MAX_RUNS || exchange->own_size >= PACKET_PAYLOAD)
+            log_own(exchange);
+        if (exchange->own.count == 0)
+            exchange->own.bytes = bytes;
+        exchange->own_runs[exchange->own.count++] = slice;
+        exchange->own_size += run_bytes(&slice);
+        return run_bytes(&slice);
+    }
+    log_own(exchange);
+    struct packet *packet = packet_for(exchange, node);
+    struct run slice = run_slice(run, from, MIN(to, from + PACKET_PAYLOAD - packet->size));
+    memcpy(packet->wire + packet->size, bytes, (size_t)run_bytes(&slice));
+    packet->runs[packet->count++] = slice;
+    packet->size += run_bytes(&slice);
+    if (packet->size == PACKET_PAYLOAD || packet->count == STREAM_MAX_RUNS) {
+        send_packet(exchange, packet);
+        receive(exchange);
+        reap(exchange);
+    }
+    return run_bytes(&slice);
+}
+
+static void distribute(struct exchange *exchange, const struct parcel *parcel)
+{
+    const char *bytes = parcel->bytes;
+    for (const struct run *run = parcel->runs; run < parcel->runs + parcel->count; run++) {
+        for (int64_t from = 0; from < run_bytes(run);)
+            from += route(exchange, run, from, bytes + from);
+        bytes += run_bytes(run);
+    }
+    log_own(exchange);
+}
+
+int exchange_run(struct exchange *exchange, struct handle *handle, struct stream *stream,
+                 struct error *error)
+{
+    exchange->handle = handle;
+    exchange->error.code = 0;
+    exchange->own.runs = exchange->own_runs;
+    stream->gathered = exchange->gathered;
+    for (struct parcel parcel; stream_next(stream, &parcel);) {
+        if (handle->marked)
+            mark_count(handle, &parcel);
+        distribute(exchange, &parcel);
+    }
+    for (struct packet *packet = exchange->packets; packet < exchange->packets + PACKETS; packet++)
+        if (packet->state == PACKET_FILLING)
+            send_packet(exchange, packet);
+
+    struct patience patience = {0};
+    while (reap(exchange) > 0)
+        serve(exchange, &patience);
+    MPI_Request barrier;
+    PMPI_Ibarrier(handle->team.comm, &barrier);
+    for (int done = 0; PMPI_Test(&barrier, &done, MPI_STATUS_IGNORE), !done;)
+        serve(exchange, &patience);
+    if (!exchange->error.code)
+        return 0;
+    *error = exchange->error;
+    return -1;
+}

@@ -1,0 +1,241 @@
+#include "interpose/file/hints.h"
+
+#include "common/base/sys.h"
+#include "common/config/site.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define SIEVING_HINT "romio_ds_write"
+
+enum { RULE_HINTS_SIZE = 2048, DEFAULT_DOMAIN = 4 * 1024 * 1024, LARGEST_DOMAIN = 1 << 30 };
+
+/* What rank 0 decides for all, since ranks on other nodes may read another configuration. */
+struct decision {
+    struct {
+        int32_t flush, discard, close, sync, independent, fence_limit;
+    } values;
+    uint32_t used;
+    char hints[RULE_HINTS_SIZE]; /* keys and values, each ending with a NUL */
+};
+
+static struct site *site;
+
+/* Found in silence, because it decides whether the faults of the other settings are told. */
+static enum say_level wanted_level(void)
+{
+    struct error ignored;
+    struct settings settings;
+    say_set_level(SAY_ERROR);
+    (void)site_resolve(site, NULL, LENIENT, &settings, &ignored);
+    return settings.log;
+}
+
+static void load_site(void)
+{
+    struct error ignored;
+    struct settings settings;
+    /* Every rank reads the same faults, and one complaint is enough. */
+    say_set_level(mpi_is_first() ? wanted_level() : SAY_ERROR);
+    site = site_load(LENIENT, &ignored);
+    (void)site_resolve(site, NULL, LENIENT, &settings, &ignored);
+}
+
+static bool get_hint(MPI_Info info, const char *key, char value[MPI_MAX_INFO_VAL + 1])
+{
+    int found = 0;
+    if (info != MPI_INFO_NULL)
+        PMPI_Info_get(info, key, MPI_MAX_INFO_VAL, value, &found);
+    return found;
+}
+
+static void read_hints(MPI_Info info, struct settings *settings)
+{
+    int count = 0;
+    if (info != MPI_INFO_NULL)
+        PMPI_Info_get_nkeys(info, &count);
+    for (int i = 0; i < count; i++) {
+        char key[MPI_MAX_INFO_KEY + 1], value[MPI_MAX_INFO_VAL + 1];
+        if (PMPI_Info_get_nthkey(info, i, key) == MPI_SUCCESS && setting_by_hint(key) >= 0 &&
+            get_hint(info, key, value))
+            settings_read_hint(settings, key, value);
+    }
+}
+
+/* Rules match the real path. The file may not exist yet, but its directory does. */
+static const char *path_for_rules(const char *path, char real[PATH_MAX])
+{
+    struct ledger_site where;
+    struct error ignored;
+    if (!site_has_rules(site) || ledger_locate(path, &where, real, &ignored) < 0)
+        return path;
+    sys_close(&where.directory);
+    return real;
+}
+
+static void resolve(const char *path, MPI_Info info, bool speaks, struct settings *settings)
+{
+    struct error ignored;
+    say_set_level(speaks ? wanted_level() : SAY_ERROR);
+    (void)site_resolve(site, path, LENIENT, settings, &ignored);
+    read_hints(info, settings);
+    say_set_level(settings->log);
+}
+
+static void need_site(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_site);
+}
+
+void hints_for_path(const char *path, MPI_Info info, struct settings *settings)
+{
+    char real[PATH_MAX];
+    need_site();
+    resolve(path_for_rules(path, real), info, mpi_is_first(), settings);
+}
+
+static void add_rule_hint(void *context, const char *hint, const char *value)
+{
+    struct decision *decision = context;
+    size_t hint_size = strlen(hint) + 1, value_size = strlen(value) + 1;
+    if (hint_size > MPI_MAX_INFO_KEY || value_size > MPI_MAX_INFO_VAL || !*hint || !*value ||
+        decision->used + hint_size + value_size > sizeof decision->hints) {
+        say_once(SAY_WARN, "the configuration's hint %s is empty or too long, and is ignored",
+                 hint);
+        return;
+    }
+    memcpy(decision->hints + decision->used, hint, hint_size);
+    memcpy(decision->hints + decision->used + hint_size, value, value_size);
+    decision->used += (uint32_t)(hint_size + value_size);
+}
+
+static MPI_Info copy_of(MPI_Info given)
+{
+    MPI_Info info;
+    if (given == MPI_INFO_NULL)
+        PMPI_Info_create(&info);
+    else
+        PMPI_Info_dup(given, &info);
+    return info;
+}
+
+static MPI_Info with_rule_hints(const struct decision *decision, MPI_Info given)
+{
+    MPI_Info info = decision->used ? copy_of(given) : given;
+    for (const char *hint = decision->hints; hint < decision->hints + decision->used;) {
+        char own[MPI_MAX_INFO_VAL + 1];
+        const char *value = hint + strlen(hint) + 1;
+        if (!get_hint(given, hint, own))
+            PMPI_Info_set(info, hint, value);
+        hint = value + strlen(value) + 1;
+    }
+    return info;
+}
+
+MPI_Info hints_resolve(struct handle *handle, MPI_Info given)
+{
+    struct settings *settings = &handle->settings;
+    struct team *team = &handle->team;
+    char real[PATH_MAX];
+    need_site();
+    const char *path = path_for_rules(handle->alias, real);
+    resolve(path, given, team->size > 1 ? team->rank == 0 : mpi_is_first(), settings);
+
+    struct decision own = {{settings->flush, settings->discard, settings->close, settings->sync,
+                            settings->independent, settings->fence_limit},
+                           0,
+                           ""};
+    if (team->rank == 0)
+        site_each_hint(site, path, add_rule_hint, &own);
+    struct decision decision = own;
+    team_broadcast(team, &decision, sizeof decision);
+    settings->flush = decision.values.flush;
+    settings->discard = decision.values.discard;
+    settings->close = decision.values.close;
+    settings->sync = decision.values.sync;
+    settings->independent = decision.values.independent;
+    settings->fence_limit = decision.values.fence_limit;
+
+    int64_t votes[] = {!settings->cache, settings->cache,
+                       memcmp(&own.values, &decision.values, sizeof own.values) != 0};
+    team_reduce(team, votes, COUNT_OF(votes), MPI_MAX);
+    settings->cache = !votes[0];
+    if (team->rank == 0 && ((votes[0] && votes[1]) || (votes[2] && settings->cache)))
+        say_once(SAY_WARN, "the ranks disagree on their settings, so %s",
+                 settings->cache ? "those of rank 0 apply" : "nothing is staged");
+    return with_rule_hints(&decision, given);
+}
+
+static int64_t number_hint(MPI_Info info, const char *key, int64_t otherwise)
+{
+    char value[MPI_MAX_INFO_VAL + 1];
+    int64_t number = get_hint(info, key, value) ? strtoll(value, NULL, 10) : 0;
+    return number > 0 && number <= LARGEST_DOMAIN ? number : otherwise;
+}
+
+/* Whole stripes where they fit in the size wanted, else whole stripe units. */
+static int64_t choose_domain(MPI_Info given, MPI_Info in_force, int64_t block_size)
+{
+    int64_t unit =
+        number_hint(in_force, "striping_unit", number_hint(given, "striping_unit", block_size));
+    int64_t factor =
+        number_hint(in_force, "striping_factor", number_hint(given, "striping_factor", 1));
+    int64_t wanted = number_hint(given, "cb_buffer_size", DEFAULT_DOMAIN);
+    int64_t step = unit * factor <= wanted ? unit * factor : unit;
+    return MAX(wanted / step, 1) * step;
+}
+
+void hints_prepare(struct handle *handle, MPI_Info given, int64_t block_size)
+{
+    MPI_Info in_force = MPI_INFO_NULL;
+    char value[MPI_MAX_INFO_VAL + 1];
+    (void)REAL(File_get_info, (word)handle->file, (word)&in_force);
+    handle->domain_size = choose_domain(given, in_force, MIN(MAX(block_size, 1), LARGEST_DOMAIN));
+    /* A sieved write would rewrite its holes, where drains may be landing. */
+    if (get_hint(in_force, SIEVING_HINT, value)) {
+        MPI_Info off = copy_of(MPI_INFO_NULL);
+        PMPI_Info_set(off, SIEVING_HINT, "disable");
+        (void)REAL(File_set_info, (word)handle->file, (word)off);
+        PMPI_Info_free(&off);
+    }
+    if (in_force != MPI_INFO_NULL)
+        PMPI_Info_free(&in_force);
+}
+
+MPI_Info hints_update(struct handle *handle, MPI_Info given)
+{
+    if (given == MPI_INFO_NULL || handle->kind == HANDLE_WATCHED)
+        return given;
+    /* The others are the daemon's to act on, and are fixed at the open. */
+    struct settings wanted = handle->settings;
+    say_set_level(handle->team.rank == 0 ? wanted.log : SAY_ERROR);
+    read_hints(given, &wanted);
+    say_set_level(wanted.log);
+    handle->settings.close = wanted.close;
+    handle->settings.sync = wanted.sync;
+    handle->settings.independent = wanted.independent;
+    handle->settings.fence_limit = wanted.fence_limit;
+    if (!wanted.cache && handle->kind == HANDLE_STAGED)
+        handle->link.board->stopped = STOP_DISABLED;
+
+    char value[MPI_MAX_INFO_VAL + 1];
+    if (!get_hint(given, SIEVING_HINT, value))
+        return given;
+    MPI_Info info = copy_of(given);
+    PMPI_Info_set(info, SIEVING_HINT, "disable");
+    return info;
+}
+
+void hints_describe(const struct handle *handle, MPI_Info info)
+{
+    struct settings settings = handle->settings;
+    settings.cache = handle->kind == HANDLE_STAGED && handle->link.board->stopped <= STOP_FENCES;
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
+        char value[PATH_MAX];
+        const char *hint = setting_info(setting)->hint;
+        settings_format(&settings, setting, value, sizeof value);
+        if (hint && *value && strlen(value) < MPI_MAX_INFO_VAL)
+            PMPI_Info_set(info, hint, value);
+    }
+}

@@ -1,0 +1,124 @@
+#include "interpose/file/watch.h"
+
+#include "common/base/sys.h"
+#include "common/ipc/folder.h"
+#include "interpose/file/waiting.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+/* Never removed, so the list can be read with no lock. */
+struct watch {
+    struct watch *next;
+    struct place place;
+    int64_t timeout_ms;
+    struct control *control;
+};
+
+static struct watch *_Atomic watches;
+
+static uint64_t add(const struct place *place, int64_t timeout_ms, int *control_fd,
+                    struct error *error)
+{
+    struct control *control = control_map(*control_fd, error);
+    sys_close(control_fd);
+    if (!control)
+        return 0;
+    uint64_t id = control->node_id;
+    struct watch *watch = watches;
+    while (watch && watch->control->node_id != id)
+        watch = watch->next;
+    if (watch || !(watch = malloc(sizeof *watch))) {
+        munmap(control, sizeof *control);
+        if (!watch)
+            error_set(error, ENOMEM, "out of memory");
+        return watch ? id : 0;
+    }
+    *watch = (struct watch){watches, *place, timeout_ms, control};
+    while (!atomic_compare_exchange_weak(&watches, &watch->next, watch))
+        continue;
+    return id;
+}
+
+uint64_t watch_connected(struct client *client, struct error *error)
+{
+    return add(&client->place, client->timeout_ms, &client->control, error);
+}
+
+uint64_t watch_place(const struct place *place, int64_t timeout_ms, bool create)
+{
+    for (const struct watch *watch = watches; watch; watch = watch->next)
+        if (strcmp(watch->place.path, place->path) == 0)
+            return watch->control->node_id;
+    struct error error;
+    struct client client;
+    client_init(&client, place, timeout_ms);
+    if (place->service) {
+        (void)client_connect(&client, CLIENT_IF_RUNNING, &error);
+    } else {
+        int folder = folder_open(place->path, create, &error);
+        client.control = folder < 0 ? -1 : control_open(folder, &error);
+        sys_close(&folder);
+    }
+    uint64_t id = client.control < 0 ? 0 : watch_connected(&client, &error);
+    client_close(&client);
+    return id;
+}
+
+static void observe(struct message *request, uint64_t device, uint64_t inode, struct range range)
+{
+    message_init(request, MESSAGE_OBSERVE);
+    request->observe.device = device;
+    request->observe.inode = inode;
+    request->observe.start = range.start;
+    request->observe.end = range.end;
+}
+
+int watch_fence(struct handle *handle, struct range range, int64_t *end, struct error *error)
+{
+    /* A job with cache = disable makes no folder, but another job may at any time. */
+    if (*handle->unseen.path && watch_place(&handle->unseen, handle->settings.timeout_ms, false))
+        *handle->unseen.path = '\0';
+    for (const struct watch *watch = watches; watch; watch = watch->next) {
+        if (*control_bucket(watch->control, handle->inode) == 0)
+            continue;
+        struct message request, reply;
+        struct client client;
+        observe(&request, handle->device, handle->inode, range);
+        client_init(&client, &watch->place, handle->settings.timeout_ms);
+        client.tick = waiting_tick_client;
+        client.context = handle;
+        waiting_begin(handle, "a fence", false);
+        int result = client_ask(&client, CLIENT_START, &request, &reply, error);
+        waiting_end(handle);
+        if (result < 0)
+            return -1;
+        if (reply.code)
+            return error_set(error, reply.code, "%s", reply.text);
+        if (end)
+            *end = MAX(*end, reply.observe.end);
+    }
+    error->code = 0;
+    return 0;
+}
+
+/* Also starts the daemon of logs that have none, which is what the waiter needs. */
+void watch_nudge(const struct ledger_site *site, uint64_t inode)
+{
+    enum { PATIENCE_MS = 500 };
+    for (const struct watch *watch = watches; watch; watch = watch->next) {
+        struct stat directory;
+        if (*control_bucket(watch->control, inode) == 0 || fstat(site->directory, &directory) < 0)
+            continue;
+        struct message request, reply;
+        struct client client;
+        struct error ignored;
+        observe(&request, directory.st_dev, inode, (struct range){0, 0});
+        request.flags = FLAG_POLL;
+        client_init(&client, &watch->place, MIN(watch->timeout_ms, PATIENCE_MS));
+        (void)client_ask(&client, CLIENT_START, &request, &reply, &ignored);
+    }
+}

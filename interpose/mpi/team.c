@@ -1,0 +1,189 @@
+#include "interpose/mpi/team.h"
+
+#include <sched.h>
+#include <stdlib.h>
+
+enum { SPINS = 200, YIELD_NS = 2000000, LONGEST_SLEEP_NS = 500000, UNUSED_TAG = 32000 };
+
+void team_borrow(struct team *team, MPI_Comm comm, pthread_mutex_t *lock)
+{
+    *team = (struct team){.comm = comm,
+                          .lock = lock,
+                          .nodes = 1,
+                          .node_comm = MPI_COMM_NULL,
+                          .leaders = MPI_COMM_NULL};
+    PMPI_Comm_rank(comm, &team->rank);
+    PMPI_Comm_size(comm, &team->size);
+    team->node_rank = team->rank;
+    team->node_size = team->size;
+}
+
+/* Made by a split rather than a dup, which would run the program's attribute callbacks. */
+void team_settle(struct team *team)
+{
+    if (team->owns_comm)
+        return;
+    MPI_Comm own = MPI_COMM_NULL;
+    if (team->size > 1 && PMPI_Comm_split(team->comm, 0, team->rank, &own) == MPI_SUCCESS)
+        PMPI_Comm_set_errhandler(own, MPI_ERRORS_ARE_FATAL);
+    team->comm = own;
+    team->owns_comm = true;
+}
+
+/* Peers are spread over each node's ranks, so that no one rank takes all that comes in. */
+static bool choose_peers(struct team *team)
+{
+    size_t nodes = MAX(team->nodes, 1);
+    team->peers = calloc(nodes, sizeof *team->peers);
+    int *node_of = malloc((size_t)team->size * sizeof *node_of);
+    int *sizes = calloc(nodes, sizeof *sizes), *seen = calloc(nodes, sizeof *seen);
+    bool ready = team->peers && node_of && sizes && seen;
+    if (!team_any(team, !ready) && ready) {
+        int node = (int)team->node;
+        PMPI_Allgather(&node, 1, MPI_INT, node_of, 1, MPI_INT, team->comm);
+        for (int rank = 0; rank < team->size; rank++)
+            sizes[node_of[rank]]++;
+        for (int rank = 0; rank < team->size; rank++)
+            if (seen[node_of[rank]]++ == (team->node_rank + node) % sizes[node_of[rank]])
+                team->peers[node_of[rank]] = rank;
+    }
+    free(node_of);
+    free(sizes);
+    free(seen);
+    return ready;
+}
+
+bool team_split(struct team *team, uint64_t node_id)
+{
+    /* A colour has 31 bits, too few to tell thousands of random ids apart. */
+    MPI_Comm alike;
+    PMPI_Comm_split(team->comm, (int)(node_id & INT32_MAX), team->rank, &alike);
+    PMPI_Comm_split(alike, (int)(node_id >> 33), team->rank, &team->node_comm);
+    PMPI_Comm_free(&alike);
+    PMPI_Comm_rank(team->node_comm, &team->node_rank);
+    PMPI_Comm_size(team->node_comm, &team->node_size);
+    PMPI_Comm_split(team->comm, team->node_rank == 0 ? 0 : MPI_UNDEFINED, team->rank,
+                    &team->leaders);
+    int place[2] = {0, 0};
+    if (team->node_rank == 0) {
+        PMPI_Comm_rank(team->leaders, &place[0]);
+        PMPI_Comm_size(team->leaders, &place[1]);
+    }
+    team_broadcast_in_node(team, place, sizeof place);
+    team->node = (uint32_t)place[0];
+    team->nodes = (uint32_t)place[1];
+    return choose_peers(team);
+}
+
+void team_free(struct team *team)
+{
+    if (team->leaders != MPI_COMM_NULL)
+        PMPI_Comm_free(&team->leaders);
+    if (team->node_comm != MPI_COMM_NULL)
+        PMPI_Comm_free(&team->node_comm);
+    if (team->owns_comm && team->comm != MPI_COMM_NULL)
+        PMPI_Comm_free(&team->comm);
+    team->comm = MPI_COMM_NULL;
+    free(team->peers);
+    team->peers = NULL;
+}
+
+void team_progress(const struct team *team)
+{
+    int found;
+    MPI_Comm comm = team->comm == MPI_COMM_NULL && mpi_has_world() ? MPI_COMM_WORLD : team->comm;
+    /* A probe that finds a message makes no progress, hence a tag that is unlikely to match. */
+    if (comm != MPI_COMM_NULL)
+        PMPI_Iprobe(MPI_ANY_SOURCE, UNUSED_TAG, comm, &found, MPI_STATUS_IGNORE);
+}
+
+static inline void relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+void team_pause(struct team *team, struct patience *patience)
+{
+    if (patience->steps++ < SPINS) {
+        relax();
+        return;
+    }
+    int64_t now = now_ns();
+    if (!patience->began_ns)
+        patience->began_ns = now;
+    int64_t waited = now - patience->began_ns;
+    if (team->lock)
+        pthread_mutex_unlock(team->lock);
+    team_progress(team);
+    if (waited < YIELD_NS)
+        sched_yield();
+    else
+        nanosleep(&(struct timespec){0, MIN(waited / 64, LONGEST_SLEEP_NS)}, NULL);
+    if (team->lock)
+        pthread_mutex_lock(team->lock);
+    if (team->tick && waited >= YIELD_NS)
+        team->tick(team->context);
+}
+
+void team_wait(struct team *team, MPI_Request *request)
+{
+    /* A test takes as long as many spins. */
+    struct patience patience = {.steps = SPINS * 3 / 4};
+    for (int done = 0; PMPI_Test(request, &done, MPI_STATUS_IGNORE), !done;)
+        team_pause(team, &patience);
+}
+
+void team_barrier(struct team *team)
+{
+    MPI_Request request;
+    if (team->size > 1 && PMPI_Ibarrier(team->comm, &request) == MPI_SUCCESS)
+        team_wait(team, &request);
+}
+
+static void broadcast(struct team *team, MPI_Comm comm, int root, void *data, size_t size)
+{
+    MPI_Request request;
+    if (PMPI_Ibcast(data, (int)size, MPI_BYTE, root, comm, &request) == MPI_SUCCESS)
+        team_wait(team, &request);
+}
+
+void team_broadcast(struct team *team, void *data, size_t size)
+{
+    if (team->size > 1)
+        broadcast(team, team->comm, 0, data, size);
+}
+
+void team_broadcast_in_node(struct team *team, void *data, size_t size)
+{
+    if (team->node_size > 1)
+        broadcast(team, team->node_comm == MPI_COMM_NULL ? team->comm : team->node_comm, 0, data,
+                  size);
+}
+
+void team_reduce(struct team *team, int64_t *values, int count, MPI_Op operation)
+{
+    MPI_Request request;
+    if (team->size > 1 && PMPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, operation,
+                                          team->comm, &request) == MPI_SUCCESS)
+        team_wait(team, &request);
+}
+
+bool team_any(struct team *team, bool flag)
+{
+    int64_t value = flag;
+    team_reduce(team, &value, 1, MPI_MAX);
+    return value;
+}
+
+int team_agree(struct team *team, struct error *error)
+{
+    int64_t first = error->code ? team->rank : team->size;
+    team_reduce(team, &first, 1, MPI_MIN);
+    if (first < team->size && team->size > 1)
+        broadcast(team, team->comm, (int)first, error, sizeof *error);
+    return first < team->size ? -1 : 0;
+}

@@ -1,0 +1,106 @@
+#include "interpose/types/stream.h"
+
+#include <stdlib.h>
+
+enum { MOST_RUNS_SUMMED = 64 };
+
+bool stream_start(struct stream *stream, const struct layout *view, int64_t displacement,
+                  int64_t index, int64_t bytes)
+{
+    stream->left = bytes;
+    stream->dense = stream->gathered = NULL;
+    if (bytes == 0)
+        return true;
+    int64_t reach;
+    if (__builtin_add_overflow(index, bytes, &reach) ||
+        __builtin_mul_overflow((reach - 1) / layout_size(view), llabs(layout_extent(view)),
+                               &reach) ||
+        __builtin_add_overflow(reach, MAX(llabs(layout_low(view)), llabs(layout_high(view))),
+                               &reach) ||
+        __builtin_add_overflow(reach, displacement, &reach))
+        return false;
+    layout_seek(&stream->file, view, displacement, index);
+    return true;
+}
+
+void stream_set_memory(struct stream *stream, const struct layout *memory, const void *buffer)
+{
+    if (stream->left == 0)
+        return;
+    if (layout_is_dense(memory) || (stream->left == layout_high(memory) - layout_low(memory) &&
+                                    stream->left == layout_size(memory) && layout_ascends(memory)))
+        stream->dense = (const char *)((intptr_t)buffer + layout_low(memory));
+    else
+        layout_seek(&stream->memory, memory, (intptr_t)buffer, 0);
+}
+
+/* Pieces that descend or overlap, which MPI forbids in a view but does not check, come singly. */
+static struct run next_file_run(struct layout_cursor *cursor, int64_t limit)
+{
+    struct run run = layout_next(cursor, limit);
+    if (run.count == 1 || run.stride >= run.length)
+        return run;
+    layout_seek(cursor, cursor->layout, cursor->origin,
+                cursor->index - run_bytes(&run) + run.length);
+    return run_of_range(run.start, run.start + run.length);
+}
+
+bool stream_footprint(const struct stream *stream, struct footprint *footprint)
+{
+    footprint->spans.count = 0;
+    footprint->bytes = stream->left;
+    footprint->pieces = 0;
+    footprint->bounds = (struct range){stream->left ? INT64_MAX : 0, 0};
+    if (stream->left == 0)
+        return true;
+    struct layout_cursor cursor = stream->file;
+    bool ascends = layout_ascends(cursor.layout);
+    for (int64_t left = stream->left, runs = 0; left > 0; runs++) {
+        struct run run = next_file_run(&cursor, left);
+        if (run.start < 0)
+            return false;
+        left -= run_bytes(&run);
+        footprint->pieces += run.count;
+        if (left > 0 && ascends && runs == MOST_RUNS_SUMMED) {
+            int64_t last = layout_offset_of(cursor.layout, cursor.index + left - 1);
+            run = run_of_range(run.start, cursor.origin + last + 1);
+            footprint->pieces += left / ((stream->left - left) / footprint->pieces);
+            left = 0;
+        }
+        span_set_add(&footprint->spans, run, 0);
+        footprint->bounds.start = MIN(footprint->bounds.start, run.start);
+        footprint->bounds.end = MAX(footprint->bounds.end, run_end(&run));
+    }
+    return true;
+}
+
+bool stream_next(struct stream *stream, struct parcel *parcel)
+{
+    int64_t limit = stream->dense ? stream->left : MIN(stream->left, STREAM_GATHER_SIZE), bytes = 0;
+    *parcel = (struct parcel){stream->runs, 0, stream->dense};
+    while (bytes < limit && parcel->count < STREAM_MAX_RUNS) {
+        struct run run = next_file_run(&stream->file, limit - bytes);
+        stream->runs[parcel->count++] = run;
+        bytes += run_bytes(&run);
+    }
+    if (bytes == 0)
+        return false;
+    stream->left -= bytes;
+    if (stream->dense) {
+        stream->dense += bytes;
+    } else {
+        layout_gather(&stream->memory, stream->gathered, bytes);
+        parcel->bytes = stream->gathered;
+    }
+    return true;
+}
+
+struct range parcel_bounds(const struct parcel *parcel)
+{
+    struct range bounds = {INT64_MAX, 0};
+    for (int i = 0; i < parcel->count; i++) {
+        bounds.start = MIN(bounds.start, parcel->runs[i].start);
+        bounds.end = MAX(bounds.end, run_end(&parcel->runs[i]));
+    }
+    return bounds;
+}

@@ -1,0 +1,42 @@
+/* The bytes of one access, walked lazily through the view and the memory type. Pure code. */
+#pragma once
+
+#include "common/format/entry.h"
+#include "interpose/types/layout.h"
+#include "interpose/types/span.h"
+
+enum { STREAM_MAX_RUNS = 256, STREAM_GATHER_SIZE = 256 * 1024 };
+
+/* Runs of the file, each one run_fits_file, and their bytes in one piece of memory. */
+struct parcel {
+    const struct run *runs;
+    int count;
+    const char *bytes;
+};
+
+struct stream {
+    struct layout_cursor file, memory;
+    int64_t left;
+    const char *dense; /* the next bytes, if the memory type has no gaps; else NULL */
+    char *gathered;    /* STREAM_GATHER_SIZE bytes, for a writer to provide if `dense` is NULL */
+    struct run runs[STREAM_MAX_RUNS];
+};
+
+/* Where an access lies in the file. */
+struct footprint {
+    struct span_set spans;
+    struct range bounds;
+    int64_t bytes;
+    int64_t pieces; /* an estimate */
+};
+
+/* Starts at byte `index` of the view. False if an offset would be negative or overflow. */
+bool stream_start(struct stream *stream, const struct layout *view, int64_t displacement,
+                  int64_t index, int64_t bytes);
+void stream_set_memory(struct stream *stream, const struct layout *memory, const void *buffer);
+/* Takes a bounded time, unless the view does not ascend. False if an offset is negative. */
+bool stream_footprint(const struct stream *stream, struct footprint *footprint);
+/* False at the end. The parcel lasts until the next call. */
+bool stream_next(struct stream *stream, struct parcel *parcel);
+
+struct range parcel_bounds(const struct parcel *parcel);
