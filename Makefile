@@ -69,5 +69,5 @@ $(foreach mpi,$(MPIS),$(eval $(call back_end,$(mpi))))
 clean:
 	$(RM) -r $(BUILD)
 
-include $(wildcard scripts/*.mk tests/*.mk)
+include $(wildcard scripts/*.mk tests/*.mk tests/*/build.mk tests/programs/*/build.mk)
 -include $(shell find $(BUILD) -type f -name '*.d')

@@ -1,13 +1,15 @@
 # test, test-full, test-sanitized and fuzz. Each installs its packages and then runs make again,
 # since this make looked for MPI and the other libraries before they were there.
 
-.PHONY: test test-full test-sanitized fuzz fuzz-programs
+.PHONY: test test-full test-sanitized test-programs fuzz
 
 # A -j of the caller's is kept.
 SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-BATS_FILES := $(wildcard tests/*.bats)
-FULL_BATS_FILES := $(wildcard tests/full/*.bats)
+test-programs: all
+
+BATS_FILES := $(wildcard tests/system/*/*.bats)
+FULL_BATS_FILES := $(wildcard tests/full/*/*.bats)
 EACH_MPI_FILES = $(shell grep -lE '^. bats file_tags=.*each-mpi' $(BATS_FILES) $(FULL_BATS_FILES))
 
 test:
@@ -28,8 +30,9 @@ test-full:
 SANITIZED := $(BUILD)/sanitized
 MIXED := $(BUILD)/mixed
 SANITIZED_LDFLAGS = $(if $(findstring clang,$(shell $(CC) --version)),,-static-libasan -static-libubsan)
-SANITIZED_BATS ?= $(patsubst %,tests/%.bats,damage recover cli cli_drains nodes_ledger bad_input)
-LEAK_OPTIONS := LSAN_OPTIONS=suppressions=$(CURDIR)/tests/leaks.supp:print_suppressions=0
+SANITIZED_BATS ?= $(patsubst %,tests/system/%.bats,recovery/damage recovery/recover command/cli \
+	command/cli_drains order/nodes_ledger daemon/bad_input)
+LEAK_OPTIONS := LSAN_OPTIONS=suppressions=$(CURDIR)/tests/support/leaks.supp:print_suppressions=0
 
 test-sanitized:
 	@scripts/install-deps build test
@@ -43,12 +46,6 @@ test-sanitized:
 		$(UNIT_PROGRAMS:$(BUILD)/%=$(SANITIZED)/%)
 
 FUZZ_SECONDS ?= 5
-FUZZ_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
-
-fuzz-programs: $(FUZZ_PROGRAMS)
-$(FUZZ_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(COMMON)
-	@mkdir -p $(@D)
-	$(LINK) -fsanitize=fuzzer $(filter %.o,$^) $(COMMON) $(COMMON_LIBS) -o $@
 
 fuzz:
 	@scripts/install-deps build test fuzz

@@ -177,7 +177,7 @@ class Rig:
         local += ["OMPI_MCA_oob_tcp_if_include=lo"]
         # Open MPI counts real cores, where the kernel counts hardware threads.
         flags = ["--use-hwthread-cpus", "--bind-to", "none"] if mpi == "openmpi" else []
-        as_node = [ROOT / "tests/as-node", nodes, "block", place.prefix]
+        as_node = [ROOT / "tests/support/as-node", nodes, "block", place.prefix]
         return [*local, launcher, *flags, "-n", ranks, *as_node]
 
     def clear(self, place: Place) -> None:

@@ -67,7 +67,7 @@ def report_path(job: Job, rig: Rig) -> Path:
 
 def launch(rig: Rig, job: Job, command: list[object], tool: str = "") -> Sample:
     """Runs a command that prints a line of times. `tool` is preloaded in front of Spillway."""
-    variables = {"SPILLWAY_SPOOL": str(rig.work)}  # tests/as-node wants one even if it is unused
+    variables = {"SPILLWAY_SPOOL": str(rig.work)}  # tests/support/as-node wants one even if it is unused
     preloads = [tool] if tool else []
     inner: list[str] = []
     if job.settings is not None:

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Run by `make fuzz`. The corpus grows in $BUILD/corpus, and a failing input is kept in $BUILD.
 
-load ../helpers
+load ../support/helpers
 
 # fuzz TARGET LONGEST-INPUT [SEED-FOLDER...]
 fuzz() {

@@ -1,0 +1,137 @@
+#!/usr/bin/env bats
+# The epilog and the example batch script, under a real Slurm on a box's own loopback.
+
+load ../../support/helpers
+load ../../support/box
+
+setup_file() {
+    need_root
+    command -v slurmctld slurmd munged >/dev/null || skip "Slurm is not installed"
+    build_package
+}
+
+start_slurm() {
+    inside sh -c 'mkdir -p /etc/slurm /var/spool/slurm /var/spool/slurmd && cat >/etc/slurm/slurm.conf' <<END
+ClusterName=box
+SlurmctldHost=box(127.0.0.1)
+SlurmUser=root
+StateSaveLocation=/var/spool/slurm
+SlurmdSpoolDir=/var/spool/slurmd
+SlurmctldLogFile=/data/slurmctld.log
+SlurmdLogFile=/data/slurmd.log
+CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+MailProg=/bin/true
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core
+SchedulerParameters=sched_interval=1,batch_sched_delay=0
+SlurmdParameters=config_overrides
+Epilog=/usr/lib/spillway/slurm-epilog
+NodeName=box NodeAddr=127.0.0.1 CPUs=8
+PartitionName=all Nodes=box Default=YES
+END
+    # Slurm looks for no cgroups once a plugin is named, and none of the above uses it. It resolves
+    # no name while 127.0.0.1 is the only address.
+    inside sh -ec 'echo CgroupPlugin=cgroup/v1 >/etc/slurm/cgroup.conf
+        ip address add 127.0.0.2/8 dev lo
+        mount -t tmpfs -o mode=700 tmpfs /etc/munge
+        mkdir -p /run/munge /var/lib/munge /var/log/munge
+        mungekey && munged && slurmctld && slurmd' </dev/null 3>&-
+    await node_is idle
+}
+
+setup() {
+    common_setup
+    boot systemd
+    inside dpkg -i --no-triggers /data/kit/spillway.deb
+    # The example calls plain `mpiexec`, and the test's program is built with MPICH.
+    inside sh -c "mkdir /usr/local/bin && printf '#!/bin/sh\nexec %s \"\$@\"\n' \
+        $(MPI=mpich mpi_variable MPIEXEC) >/usr/local/bin/mpiexec && chmod 755 /usr/local/bin/mpiexec"
+    make_input alice 8
+    start_slurm
+}
+
+teardown() { box_teardown; }
+
+node_is() { [[ $(inside sinfo -h -o %T 2>/dev/null) == "$1" ]]; }
+
+job_is() { [[ $(inside squeue -h -t all -j "$1" -o %T) == "$2" ]]; }
+
+epilog_said() { inside journalctl -q -o cat -t spillway-epilog | grep -q -- "$1"; }
+
+# set_bandwidth VALUE
+set_bandwidth() {
+    configure "bandwidth = \"$1\";"
+    inside systemctl reload spillway
+}
+
+submit_example() {
+    as alice LD_PRELOAD=/data/kit/yield.so sbatch --parsable -o job.log \
+        /usr/share/doc/spillway/examples/example.sbatch /data/kit/copy_in /data/alice.in out
+}
+
+configure_epilog() { printf '%s\n' "$@" | inside sh -c 'cat >/etc/spillway/slurm-epilog.conf'; }
+
+@test "a detached job ends with data pending, the epilog waits, and a dependent job reads it all" {
+    set_bandwidth 64K
+    local writer reader
+    writer=$(submit_example)
+    reader=$(as alice sbatch --parsable -o reader.log "--dependency=afterok:$writer" \
+        --wrap 'cp out seen')
+    await inside pgrep -f "spillway wait .*--job $writer"
+    job_is "$writer" COMPLETING
+    [[ $(inside squeue -h -j "$reader" -o '%T %E') == "PENDING afterok:$writer(unfulfilled)" ]]
+    sees root ".files[0] | .job == \"$writer\" and .pending_bytes > 0"
+
+    set_bandwidth 8M
+    await job_is "$reader" COMPLETED
+    is_exact alice seen
+    job_is "$writer" COMPLETED
+    epilog_said "job $writer drained"
+}
+
+@test "at its time limit the epilog says so, and drains the node only if asked to" {
+    set_bandwidth 64K
+    configure_epilog wait_limit=1s
+    local first second
+    first=$(submit_example)
+    await job_is "$first" COMPLETED
+    await epilog_said "job $first pending on box"
+    await epilog_said '/data/alice/out: .* still pending'
+    await node_is idle
+
+    # Another job's pending data does not hold this one.
+    second=$(as alice sbatch --parsable -o other.log --wrap true)
+    await epilog_said "job $second drained"
+
+    configure_epilog wait_limit=1s drain_node_on=pending
+    run -1 inside "SLURM_JOB_ID=$first" /usr/lib/spillway/slurm-epilog
+
+    set_bandwidth 1G
+    inside spillway wait
+    is_exact alice
+}
+
+@test "the epilog tells apart a silent daemon, a stopped service and held data" {
+    as alice /data/kit/knock /run/spillway socket
+    as alice spillway pause
+    as alice SLURM_JOB_ID=77 spillway run --close=detach /data/kit/copy_in /data/alice.in out
+    configure 'timeout = "1s";'
+    send_signal STOP "$(daemon_of alice)"
+    run -0 inside SLURM_JOB_ID=77 /usr/lib/spillway/slurm-epilog
+    [[ $output == *'job 77 silent on box'* ]]
+
+    send_signal STOP "$(keeper_pid)"
+    send_signal KILL "$(daemon_of alice)" "$(keeper_pid)"
+    inside systemctl stop spillway
+    run -1 inside SLURM_JOB_ID=77 /usr/lib/spillway/slurm-epilog
+    [[ $output == *'job 77 down on box'* ]]
+
+    as alice sh -c 'rm out && echo newer >out'
+    inside systemctl start spillway
+    run -0 inside SLURM_JOB_ID=77 /usr/lib/spillway/slurm-epilog
+    [[ $output == *'job 77 failed on box'* ]]
+    await epilog_said /data/alice/out
+}

@@ -1,0 +1,94 @@
+#include "tests/programs/mpi/model/model.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { HOLE, WRITTEN, UNKNOWN };
+enum { NOISE_SIZE = 1000003 }; /* a prime, so that no stride meets the same bytes again */
+
+void image_start(struct image *image, int64_t limit)
+{
+    *image = (struct image){calloc((size_t)limit, 1), calloc((size_t)limit, 1), 0};
+    if (!image->bytes || !image->states)
+        fail("out of memory");
+}
+
+void image_end(struct image *image)
+{
+    free(image->bytes);
+    free(image->states);
+}
+
+void image_write(struct image *image, struct piece piece, uint64_t salt)
+{
+    static unsigned char *noise;
+    if (!noise) {
+        noise = must_allocate(NULL, NOISE_SIZE);
+        roll_bytes(&(struct dice){0}, noise, NOISE_SIZE);
+    }
+    int64_t end = piece.offset + piece.length;
+    for (int64_t at = piece.offset, step; at < end; at += step) {
+        int64_t from = (at + (int64_t)(salt % NOISE_SIZE)) % NOISE_SIZE;
+        step = MIN(end - at, NOISE_SIZE - from);
+        memcpy(image->bytes + at, noise + from, (size_t)step);
+    }
+    memset(image->states + piece.offset, WRITTEN, (size_t)piece.length);
+    image->size = MAX(image->size, end);
+}
+
+void image_blur(struct image *image, int64_t low, int64_t high)
+{
+    for (int64_t at = low; at < high; at++)
+        if (image->states[at] == HOLE)
+            image->states[at] = UNKNOWN;
+}
+
+void image_resize(struct image *image, int64_t size)
+{
+    if (size < image->size) {
+        memset(image->bytes + size, 0, (size_t)(image->size - size));
+        memset(image->states + size, HOLE, (size_t)(image->size - size));
+    }
+    image->size = size;
+}
+
+void image_read(const struct image *image, struct piece piece, unsigned char *bytes,
+                unsigned char *known)
+{
+    int64_t inside = MAX(MIN(piece.length, image->size - piece.offset), 0);
+    const unsigned char *states = image->states + piece.offset;
+    memcpy(bytes, image->bytes + piece.offset, (size_t)piece.length);
+    memset(known, 0xFF, (size_t)inside);
+    memset(known + inside, 0, (size_t)(piece.length - inside));
+    if (memchr(states, UNKNOWN, (size_t)inside))
+        for (int64_t i = 0; i < inside; i++)
+            known[i] = states[i] == UNKNOWN ? 0 : 0xFF;
+}
+
+void image_store(const struct image *image, const char *path)
+{
+    FILE *file = fopen(path, "wb");
+    if (!file || fwrite(image->bytes, 1, (size_t)image->size, file) != (size_t)image->size ||
+        fclose(file) != 0)
+        fail("cannot write %s: %s", path, strerror(errno));
+}
+
+void image_compare(const struct image *image, const char *path)
+{
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        fail("cannot open %s: %s", path, strerror(errno));
+    unsigned char *found = must_allocate(NULL, image->size + 1);
+    int64_t size = (int64_t)fread(found, 1, (size_t)image->size + 1, file);
+    if (ferror(file) || fclose(file) != 0)
+        fail("cannot read %s: %s", path, strerror(errno));
+    check_equal(size, image->size, "the number of bytes that POSIX reads");
+    if (memcmp(found, image->bytes, (size_t)size) != 0)
+        for (int64_t at = 0; at < size; at++)
+            if (found[at] != image->bytes[at] && image->states[at] != UNKNOWN)
+                fail("POSIX reads 0x%02x at offset %ld, not 0x%02x", found[at], (long)at,
+                     image->bytes[at]);
+    free(found);
+}

@@ -1,0 +1,27 @@
+# The checks that take too long for CI.
+
+.PHONY: soak-model soak-kill soak-bed test-fresh
+
+# Four runs side by side share the seeds, and each spreads its own over ten set-ups.
+SOAK_SEEDS ?= 10000
+SOAK_FIRST ?= 1
+
+soak-model: test-programs
+	each=$$((($(SOAK_SEEDS) + 39) / 40)); \
+	for part in 0 1 2 3; do echo $$(($(SOAK_FIRST) + part * 10 * each)); done | \
+		xargs -P 4 -I FIRST_SEED env BUILD=$(BUILD) MODEL_FIRST=FIRST_SEED MODEL_SEEDS=$$each \
+		bats --tap --timing --filter '^model:' tests/system/order/model.bats
+
+SOAK_KILLS ?= 1000
+
+soak-kill: test-programs
+	BUILD=$(BUILD) SOAK_KILLS=$(SOAK_KILLS) bats --timing tests/system/recovery/kills.bats
+
+# Every client with every number of nodes, placement and held-back node. Needs root.
+soak-bed: test-programs
+	BUILD=$(BUILD) BED_SOAK=1 bats --timing tests/full/beds/clients.bats tests/full/beds/model.bats
+
+# `make demo` and `make test` of the last commit, each in a new Debian that has only git and make.
+test-fresh:
+	@scripts/install-deps fresh
+	tests/support/fresh demo test

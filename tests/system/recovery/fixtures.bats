@@ -1,0 +1,38 @@
+#!/usr/bin/env bats
+# What a released version has stored must stay readable. See fixtures/make-fixture.
+
+load ../../support/helpers
+load ../../support/clients
+load ../../support/faults
+
+V1=$ROOT/tests/fixtures/v1
+
+@test "version 1: the daemon takes up an entry from its progress, and drains its segments" {
+    tar -xzf "$V1/state.tar.gz" --no-same-owner
+    mkdir spool
+    mv folder "$(folder)"
+    chmod 700 "$(folder)"
+    start_nodes
+    file_is '.path == "/tmp/spillway-fixture/pfs/out" and .job == "1234" and .lost == []'
+    file_is '.staged_bytes == 4608 and .pending_bytes == 2560'
+
+    spillway recover --to undrained /tmp/spillway-fixture/pfs/out
+    assert_holds undrained 0:1K 2:1K 3:512 2:512
+    assert_holds "$FILE" 1:2K
+}
+
+@test "version 1: a ledger says who owes what" {
+    tar -xzf "$V1/state.tar.gz" --no-same-owner
+    run -3 spillway status "$FILE"
+    assert_says "job 1234" "node 0 (node1): draining, 2.5 KiB pending"
+}
+
+@test "version 1: a configuration sets the daemon's limits, and which files are staged" {
+    export SPILLWAY_CONFIG=$V1/spillway.conf
+    start_nodes
+    status_is '.daemon | .capacity_bytes == 1610612736 and .bandwidth == 200000000'
+    run -0 job create "$FILE" write 1 0 8K close create outside write 1 0 4K close
+    [[ -z $output ]]
+    assert_reported staged_bytes 8192
+    assert_reported direct.disabled 4096
+}
