@@ -1,6 +1,7 @@
 /* The back end's entry point. */
 #include "interpose/calls/serve.h"
 
+#include "common/base/invariant.h"
 #include "interpose/calls/access.h"
 
 #include <string.h>
@@ -41,6 +42,7 @@ bool spillway_back_end(struct bridge *front)
 {
     if (strcmp(front->version, SPILLWAY_VERSION) != 0)
         return false;
+    invariants_spare_process();
     bridge = front;
     front->serve = serve;
     front->finalize = serve_finalize;

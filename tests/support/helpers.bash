@@ -22,7 +22,7 @@ common_setup() {
     MPI=${TEST_MPI:-mpich}
     REPORT=$WORK/report.jsonl
     export SPILLWAY_CONFIG=/dev/null SPILLWAY_SPOOL=$WORK/spool SPILLWAY_SOCKET=$WORK/no-service
-    export SPILLWAY_REPORT=$REPORT SPILLWAY_RESERVE=0
+    export SPILLWAY_REPORT=$REPORT SPILLWAY_RESERVE=0 SPILLWAY_ABORT_ON_BUG=1
     STARTED=()
     cd "$WORK" || return
 }
