@@ -1,6 +1,6 @@
 #include "common/format/entry.h"
 
-#include "common/ledger/ledger.h"
+#include "common/format/ledger.h"
 
 #include <errno.h>
 #include <string.h>

@@ -7,8 +7,8 @@
  * The board outlives the daemon, but after a loss of power only a sealed one can be trusted. */
 #pragma once
 
-#include "common/base/checksum.h"
 #include "common/base/error.h"
+#include "common/format/stamp.h"
 
 #include <stdatomic.h>
 

@@ -5,8 +5,8 @@
  * recycled segment held before can never pass for a record. */
 #pragma once
 
-#include "common/base/checksum.h"
 #include "common/base/run.h"
+#include "common/format/stamp.h"
 
 enum {
     LOG_VERSION = 1,

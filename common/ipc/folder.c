@@ -13,9 +13,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define CONTROL_MAGIC MAGIC('S', 'P', 'W', 'C')
-enum { CONTROL_VERSION = 1, CONTROL_STAMPED = offsetof(struct control, entries) };
-
 int folder_path(const char *spool, char path[PATH_MAX], struct error *error)
 {
     char host[HOST_SIZE], here[PATH_MAX] = "";

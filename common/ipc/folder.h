@@ -1,10 +1,9 @@
 /* A daemon's folder in a spool: where it is, and what it holds. Only its owner may enter it. */
 #pragma once
 
-#include "common/base/checksum.h"
 #include "common/base/error.h"
+#include "common/format/control.h"
 
-#include <stdatomic.h>
 #include <sys/types.h>
 
 #define FOLDER_SOCKET "socket"
@@ -32,22 +31,7 @@ bool folder_is_served(int folder);
 /* Whether any file has unfinished business here. Follows no link. */
 bool folder_has_logs(int folder);
 
-/* The page that the daemon shares with all of its user's processes on the node. */
-enum { CONTROL_BUCKETS = 960 };
-
-struct control {
-    struct stamp stamp; /* covers `node_id` */
-    uint64_t node_id;   /* ranks that see the same value are one node */
-    /* Counts entries by inode number. Where it is 0, a file has nothing pending on this node. */
-    _Atomic uint32_t entries[CONTROL_BUCKETS];
-};
-
 /* Opens the control file, making it if it is missing or damaged. Returns the descriptor. */
 int control_open(int folder, struct error *error);
 /* NULL on failure. */
 struct control *control_map(int fd, struct error *error);
-
-static inline _Atomic uint32_t *control_bucket(struct control *control, uint64_t inode)
-{
-    return &control->entries[inode % CONTROL_BUCKETS];
-}

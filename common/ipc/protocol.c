@@ -9,6 +9,28 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+/* A library and a daemon of different releases must understand each other. */
+ASSERT_SIZE(attach_request, 128);
+ASSERT_OFFSET(attach_request, device, 8);
+ASSERT_OFFSET(attach_request, inode, 16);
+ASSERT_OFFSET(attach_request, size, 24);
+ASSERT_OFFSET(attach_request, mtime_ns, 32);
+ASSERT_OFFSET(attach_request, timeout_ms, 40);
+ASSERT_OFFSET(attach_request, domain_size, 48);
+ASSERT_OFFSET(attach_request, node, 56);
+ASSERT_OFFSET(attach_request, nodes, 60);
+ASSERT_OFFSET(attach_request, job, 64);
+
+ASSERT_SIZE(message, 4256);
+ASSERT_OFFSET(message, version, 4);
+ASSERT_OFFSET(message, type, 6);
+ASSERT_OFFSET(message, flags, 8);
+ASSERT_OFFSET(message, code, 12);
+ASSERT_OFFSET(message, entry, 16);
+ASSERT_OFFSET(message, slot, 24);
+ASSERT_OFFSET(message, attach, 32);
+ASSERT_OFFSET(message, text, 160);
+
 enum { HEAD_SIZE = offsetof(struct message, text) };
 
 union rights {

@@ -5,8 +5,8 @@
  * connection for each staged file handle. Every request may be repeated after a reconnection. */
 #pragma once
 
-#include "common/base/checksum.h"
 #include "common/base/error.h"
+#include "common/format/stamp.h"
 
 #include <sys/types.h>
 

@@ -19,14 +19,14 @@
  * died. */
 enum { CLAIM_LIFE_S = 10, BLANK_LIFE_MS = 2000 };
 
-static struct ledger_site claim_of(const struct ledger_site *site, uint64_t old_id)
+static struct ledger_location claim_of(const struct ledger_location *location, uint64_t old_id)
 {
-    struct ledger_site claim = {.directory = site->directory};
-    text_format(claim.name, sizeof claim.name, "%s.%016" PRIx64, site->name, old_id);
+    struct ledger_location claim = {.directory = location->directory};
+    text_format(claim.name, sizeof claim.name, "%s.%016" PRIx64, location->name, old_id);
     return claim;
 }
 
-static int fail_claimed(const struct ledger_site *claim, struct error *error)
+static int fail_claimed(const struct ledger_location *claim, struct error *error)
 {
     struct stat status;
     if (fstatat(claim->directory, claim->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
@@ -37,7 +37,7 @@ static int fail_claimed(const struct ledger_site *claim, struct error *error)
 
 /* A read-only mount refuses even a name that does not exist, and EPERM means another user's claim.
  */
-static int release(const struct ledger_site *claim, struct error *error)
+static int release(const struct ledger_location *claim, struct error *error)
 {
     if (unlinkat(claim->directory, claim->name, 0) == 0 || errno == ENOENT || errno == EPERM)
         return 0;
@@ -49,9 +49,10 @@ static int release(const struct ledger_site *claim, struct error *error)
 }
 
 /* A ledger is blank from its creation until its maker's first write. One that stays so is dead. */
-static int open_settled(const struct ledger_site *site, struct ledger *ledger, struct error *error)
+static int open_settled(const struct ledger_location *location, struct ledger *ledger,
+                        struct error *error)
 {
-    for (int64_t end = now_ms() + BLANK_LIFE_MS; ledger_open(site, ledger, error) < 0;
+    for (int64_t end = now_ms() + BLANK_LIFE_MS; ledger_open(location, ledger, error) < 0;
          sys_sleep_ms(5))
         if (error->code != ENODATA || now_ms() > end)
             return -1;
@@ -59,11 +60,11 @@ static int open_settled(const struct ledger_site *site, struct ledger *ledger, s
 }
 
 /* 1 if the ledger is still the old one, which is then stamped if `supersede`; 0 if not; or -1. */
-static int is_still(const struct ledger_site *site, uint64_t old_id, bool supersede,
+static int is_still(const struct ledger_location *location, uint64_t old_id, bool supersede,
                     struct error *error)
 {
     struct ledger ledger;
-    if ((old_id ? ledger_open : open_settled)(site, &ledger, error) < 0) {
+    if ((old_id ? ledger_open : open_settled)(location, &ledger, error) < 0) {
         if (error->code == ENODATA || error->code == EBADMSG)
             return old_id == 0;
         return error->code == ENOENT ? 0 : -1;
@@ -76,47 +77,50 @@ static int is_still(const struct ledger_site *site, uint64_t old_id, bool supers
     return result;
 }
 
-int ledger_remove(const struct ledger_site *site, uint64_t old_id, struct error *error)
+int ledger_remove(const struct ledger_location *location, uint64_t old_id, struct error *error)
 {
-    struct ledger_site claim = claim_of(site, old_id);
+    struct ledger_location claim = claim_of(location, old_id);
     if (mknodat(claim.directory, claim.name, S_IFREG | 0600, 0) < 0) {
         int fd = errno == EEXIST ? -1
                                  : openat(claim.directory, claim.name,
                                           O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
         if (fd < 0)
-            return errno == EEXIST ? fail_claimed(&claim, error)
-                                   : error_system(error, "cannot remove the ledger %s", site->name);
+            return errno == EEXIST
+                       ? fail_claimed(&claim, error)
+                       : error_system(error, "cannot remove the ledger %s", location->name);
         sys_close(&fd);
     }
-    int result = is_still(site, old_id, false, error);
-    if (result > 0 && unlinkat(site->directory, site->name, 0) < 0 && errno != ENOENT)
-        result = error_system(error, "cannot remove the ledger %s", site->name);
+    int result = is_still(location, old_id, false, error);
+    if (result > 0 && unlinkat(location->directory, location->name, 0) < 0 && errno != ENOENT)
+        result = error_system(error, "cannot remove the ledger %s", location->name);
     if (result >= 0)
         return release(&claim, error) < 0;
     unlinkat(claim.directory, claim.name, 0);
     return -1;
 }
 
-int ledger_drop_claim(const struct ledger_site *site, uint64_t old_id, struct error *error)
+int ledger_drop_claim(const struct ledger_location *location, uint64_t old_id, struct error *error)
 {
-    struct ledger_site claim = claim_of(site, old_id);
-    bool gone =
-        faccessat(site->directory, site->name, F_OK, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT;
+    struct ledger_location claim = claim_of(location, old_id);
+    bool gone = faccessat(location->directory, location->name, F_OK, AT_SYMLINK_NOFOLLOW) < 0 &&
+                errno == ENOENT;
     return gone ? release(&claim, error) : 0;
 }
 
-int ledger_replace(const struct ledger_site *site, uint64_t old_id, struct ledger_header *header,
-                   struct ledger_page *first, mode_t mode, struct error *error)
+int ledger_replace(const struct ledger_location *location, uint64_t old_id,
+                   struct ledger_header *header, struct ledger_page *first, mode_t mode,
+                   struct error *error)
 {
     /* The claim is the new ledger, so the name is never without one. */
-    struct ledger_site claim = claim_of(site, old_id);
+    struct ledger_location claim = claim_of(location, old_id);
     if (ledger_create(&claim, header, first, mode, error) < 0)
         return error->code == EEXIST ? fail_claimed(&claim, error) : -1;
-    int result = is_still(site, old_id, true, error);
-    if (result > 0 && renameat(claim.directory, claim.name, site->directory, site->name) == 0)
+    int result = is_still(location, old_id, true, error);
+    if (result > 0 &&
+        renameat(claim.directory, claim.name, location->directory, location->name) == 0)
         return 0;
     if (result > 0)
-        error_system(error, "cannot replace the ledger %s", site->name);
+        error_system(error, "cannot replace the ledger %s", location->name);
     else if (result == 0)
         error_set(error, EAGAIN, "another process has changed the ledger");
     unlinkat(claim.directory, claim.name, 0);

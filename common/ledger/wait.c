@@ -14,7 +14,6 @@
 #include <string.h>
 
 enum {
-    PAGES_AT_ONCE = 64,
     DOUBT_PATIENCE_MS = 3000,
     MOST_NAMED = 4,
 };
@@ -26,6 +25,7 @@ struct node_watch {
 };
 
 struct tally {
+    struct ledger_wait *wait;
     uint32_t waited_for, unfinished, faults;
     int64_t most_pending;
     struct error *error;
@@ -54,9 +54,10 @@ static bool has_reached(const struct ledger_wait *wait, uint32_t node,
     return wait->goal == GOAL_SETTLED && page->state == NODE_OPEN && wait->nodes[node].settled;
 }
 
-static void judge(struct ledger_wait *wait, uint32_t node, const struct ledger_page *page,
-                  struct tally *tally)
+static bool judge(void *context, uint32_t node, const struct ledger_page *page)
 {
+    struct tally *tally = context;
+    struct ledger_wait *wait = tally->wait;
     struct node_watch *watch = &wait->nodes[node];
     int64_t now = now_ms();
     if (page->state != NODE_BLANK) {
@@ -70,10 +71,10 @@ static void judge(struct ledger_wait *wait, uint32_t node, const struct ledger_p
             page->answered - wait->token < wait->rings || page->rounds >= watch->first_rounds + 2;
     }
     if (page->state == NODE_DONE)
-        return;
+        return false;
     tally->unfinished++;
     if (page->state != NODE_LOST && has_reached(wait, node, page))
-        return;
+        return false;
     int code = page->code ? page->code : EIO;
     if (page->state == NODE_FAILED) {
         blame(tally, node, page, code, "failed");
@@ -92,6 +93,7 @@ static void judge(struct ledger_wait *wait, uint32_t node, const struct ledger_p
         tally->most_pending = page->pending_bytes;
         text_copy(wait->slowest, sizeof wait->slowest, page->host);
     }
+    return false;
 }
 
 /* Looks and rings come quickly at first, and then ever more rarely. */
@@ -111,21 +113,13 @@ static void ring_if_due(struct ledger_wait *wait, struct ledger *ledger)
 static enum ledger_outcome survey(struct ledger_wait *wait, struct ledger *ledger,
                                   struct error *error)
 {
-    uint32_t nodes = ledger->header.nodes;
-    struct ledger_page *pages = malloc(sizeof *pages * PAGES_AT_ONCE);
-    if (!wait->nodes)
-        wait->nodes = calloc(nodes + 1, sizeof *wait->nodes);
-    int result = pages && wait->nodes ? 0 : error_system(error, "cannot watch the ledger");
-    struct tally tally = {.error = error};
-    wait->pending_bytes = 0;
-    for (uint32_t first = 0; result == 0 && first < nodes; first += PAGES_AT_ONCE) {
-        uint32_t count = MIN(nodes - first, PAGES_AT_ONCE);
-        result = ledger_read_pages(ledger, first, count, pages, error);
-        for (uint32_t i = 0; result == 0 && i < count; i++)
-            judge(wait, first + i, &pages[i], &tally);
+    if (!wait->nodes && !(wait->nodes = calloc(ledger->header.nodes + 1, sizeof *wait->nodes))) {
+        error_system(error, "cannot watch the ledger");
+        return LEDGER_TROUBLE;
     }
-    free(pages);
-    if (result < 0)
+    struct tally tally = {.wait = wait, .error = error};
+    wait->pending_bytes = 0;
+    if (ledger_each_page(ledger, judge, &tally, error) < 0)
         return LEDGER_TROUBLE;
     if (tally.faults && (!wait->thorough || tally.faults == tally.waited_for))
         return LEDGER_BROKEN;
@@ -146,7 +140,7 @@ static bool is_passing(struct ledger_wait *wait)
 static enum ledger_outcome look(struct ledger_wait *wait, struct error *error)
 {
     struct ledger ledger;
-    if (ledger_open(wait->site, &ledger, error) < 0) {
+    if (ledger_open(wait->location, &ledger, error) < 0) {
         if (error->code != ENODATA && error->code != EBADMSG)
             return LEDGER_TROUBLE;
         return is_passing(wait) ? LEDGER_WAITING : LEDGER_BROKEN;

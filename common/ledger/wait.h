@@ -20,7 +20,7 @@ enum ledger_outcome {
 
 struct ledger_wait {
     /* Set by the caller, who zeroes the rest. */
-    const struct ledger_site *site;
+    const struct ledger_location *location;
     enum ledger_goal goal;
     uint64_t open_id;      /* 0: whichever is found first */
     const uint64_t *calls; /* one for each node of the open `open_id` */

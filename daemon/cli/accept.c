@@ -20,7 +20,7 @@ static int listen_for_nodes(struct ledger *ledger, struct ledger_page *before,
                             struct ledger_page *after, int64_t timeout_ms, struct error *error)
 {
     uint32_t nodes = ledger->header.nodes;
-    if (ledger_read_pages(ledger, 0, nodes, before, error) < 0)
+    if (ledger_read_all_pages(ledger, before, error) < 0)
         return -1;
     bool unfinished = false;
     int64_t pending = 0;
@@ -36,7 +36,7 @@ static int listen_for_nodes(struct ledger *ledger, struct ledger_page *before,
     while (unfinished && result == 0 && now_ms() - progress.started_ms < timeout_ms) {
         progress_show(&progress, pending, "an answer from the nodes that owe data");
         sys_sleep_ms(POLL_MS);
-        result = ledger_read_pages(ledger, 0, nodes, after, error);
+        result = ledger_read_all_pages(ledger, after, error);
         for (uint32_t i = 0; result == 0 && i < nodes; i++)
             if (may_be_working(&before[i]) && after[i].beat != before[i].beat)
                 result = error_set(error, EBUSY, "%s is still at work on it; run: spillway wait",
@@ -50,7 +50,7 @@ static int check_abandoned(const struct target *target, int64_t timeout_ms, uint
                            struct error *error)
 {
     struct ledger ledger;
-    if (ledger_open(&target->site, &ledger, error) < 0)
+    if (ledger_open(&target->location, &ledger, error) < 0)
         return error->code == ENOENT || error->code == ENODATA || error->code == EBADMSG ? 0 : -1;
     *open_id = ledger.header.open_id;
     struct ledger_page *pages = grow(NULL, ledger.header.nodes, 2 * sizeof *pages);
@@ -67,7 +67,7 @@ int accept_file(const struct target *target, int64_t timeout_ms)
     json_t *verdict = target_verdict(target), *node;
     int result = check_abandoned(target, timeout_ms, &open_id, &error);
     if (result == 0)
-        result = ledger_remove(&target->site, open_id, &error);
+        result = ledger_remove(&target->location, open_id, &error);
     if (result < 0) {
         say(SAY_ERROR, "%s: not accepted: %s", target->path, error.text);
         json_decref(verdict);

@@ -18,7 +18,7 @@ enum { PROBE_BYTES = 4096 };
 struct probe {
     struct client *client;
     char path[PATH_MAX];
-    struct ledger_site site;
+    struct ledger_location location;
     int target;
     uint64_t open_id, inode, entry, slot;
     struct board *board;
@@ -66,7 +66,7 @@ static int attach(struct probe *probe, struct error *error)
                                              .domain_size = MIB,
                                              .nodes = 1};
     text_copy(message.text, sizeof message.text, probe->path);
-    struct message_fds fds = {2, {probe->target, probe->site.directory}};
+    struct message_fds fds = {2, {probe->target, probe->location.directory}};
     int entry = -1;
     if (call(probe, &message, &fds, &entry, error) < 0)
         return error_wrap(error, "the daemon does not take the file");
@@ -85,7 +85,7 @@ static int activate(struct probe *probe, struct error *error)
                                    .owner = geteuid(),
                                    .nodes = 1};
     text_copy(header.name, sizeof header.name, basename(probe->path));
-    if (ledger_create(&probe->site, &header, NULL, 0600, error) < 0)
+    if (ledger_create(&probe->location, &header, NULL, 0600, error) < 0)
         return -1;
     struct message message;
     message_init(&message, MESSAGE_ACTIVATE);
@@ -160,7 +160,7 @@ int probe_write(struct client *client, const char *directory, struct error *erro
     char name[PATH_MAX];
     if (!text_format(name, sizeof name, "%s/spillway-check-%016" PRIx64, directory, probe.open_id))
         return error_set(error, ENAMETOOLONG, "the name %s is too long", directory);
-    if (ledger_locate(name, &probe.site, probe.path, error) < 0)
+    if (ledger_locate(name, &probe.location, probe.path, error) < 0)
         return -1;
     probe.target = open(probe.path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     int result = probe.target < 0 ? error_system(error, "cannot make a file in %s", directory)
@@ -169,11 +169,12 @@ int probe_write(struct client *client, const char *directory, struct error *erro
         board_unmap(probe.board);
     if (probe.target >= 0) {
         sys_close(&probe.target);
-        bool removed = unlink(probe.path) == 0 &&
-                       (unlinkat(probe.site.directory, probe.site.name, 0) == 0 || errno == ENOENT);
+        bool removed =
+            unlink(probe.path) == 0 &&
+            (unlinkat(probe.location.directory, probe.location.name, 0) == 0 || errno == ENOENT);
         if (!removed && result == 0)
             result = error_system(error, "cannot remove %s", probe.path);
     }
-    sys_close(&probe.site.directory);
+    sys_close(&probe.location.directory);
     return result;
 }

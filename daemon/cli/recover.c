@@ -28,8 +28,8 @@ struct mender {
 static int locate(struct mender *mender, struct error *error)
 {
     struct target *target = &mender->target;
-    if (ledger_locate(mender->name, &target->site, target->path, error) < 0) {
-        target->site.directory = -1;
+    if (ledger_locate(mender->name, &target->location, target->path, error) < 0) {
+        target->location.directory = -1;
         return path_absolute(mender->name, target->path, error);
     }
     json_t *verdict = target_verdict(target);
@@ -116,7 +116,7 @@ static int without_logs(const struct mender *mender)
     const struct invocation *invocation = mender->invocation;
     const struct target *target = &mender->target;
     bool needs_logs = mender->request.message.type == MESSAGE_DISCARD || invocation->to;
-    json_t *verdict = target->site.directory < 0 ? NULL : target_verdict(target);
+    json_t *verdict = target->location.directory < 0 ? NULL : target_verdict(target);
     int status = verdict ? verdict_status(verdict) : EXIT_DONE;
     if (status != EXIT_DONE && invocation->force && !needs_logs) {
         status = accept_file(target, invocation->settings.timeout_ms);
@@ -168,7 +168,7 @@ static int mend_all(struct mender *mender)
         puts("nothing to recover");
     else if (mender->name && !mended)
         return without_logs(mender);
-    else if (mender->target.site.directory >= 0)
+    else if (mender->target.location.directory >= 0)
         tell_what_remains(mender);
     return EXIT_DONE;
 }
@@ -178,7 +178,7 @@ static int mend(const struct invocation *invocation, enum message_type type)
     struct mender mender = {.invocation = invocation,
                             .name = *invocation->operands,
                             .request = {.progress = on_progress, .context = &mender},
-                            .target.site.directory = -1};
+                            .target.location.directory = -1};
     struct message *message = &mender.request.message;
     struct error error;
     message_init(message, type);
@@ -192,7 +192,7 @@ static int mend(const struct invocation *invocation, enum message_type type)
     if (node_open(&mender.node, &invocation->settings) == 0)
         status = mend_all(&mender);
     node_close(&mender.node);
-    sys_close(&mender.target.site.directory);
+    sys_close(&mender.target.location.directory);
     return status;
 }
 

@@ -13,7 +13,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { PAGES_AT_ONCE = 64, NODES_SHOWN = 20 };
+enum { NODES_SHOWN = 20 };
 
 bool is_directory(const char *name)
 {
@@ -34,10 +34,11 @@ static bool name_target(struct target *target, const char *directory)
     struct ledger ledger;
     struct error error;
     char name[256], expected[256];
-    text_copy(name, strlen(target->site.name) - strlen(LEDGER_SUFFIX), target->site.name + 1);
-    if (ledger_open(&target->site, &ledger, &error) == 0) {
+    text_copy(name, strlen(target->location.name) - strlen(LEDGER_SUFFIX),
+              target->location.name + 1);
+    if (ledger_open(&target->location, &ledger, &error) == 0) {
         ledger_name(ledger.header.name, expected);
-        if (!strcmp(expected, target->site.name))
+        if (!strcmp(expected, target->location.name))
             text_copy(name, sizeof name, ledger.header.name);
         ledger_close(&ledger);
     } else if (error.code == ENOENT || error.code == ENOTSUP) {
@@ -52,21 +53,22 @@ static int each_in_directory(const char *name, int (*visit)(const struct target 
 {
     char directory[PATH_MAX];
     struct dirent **entries = NULL;
-    struct target target = {.site.directory = open(name, O_PATH | O_DIRECTORY | O_CLOEXEC)};
-    int count = target.site.directory < 0 || !realpath(name, directory)
-                    ? -1
-                    : scandirat(target.site.directory, ".", &entries, is_ledger_name, versionsort);
+    struct target target = {.location.directory = open(name, O_PATH | O_DIRECTORY | O_CLOEXEC)};
+    int count =
+        target.location.directory < 0 || !realpath(name, directory)
+            ? -1
+            : scandirat(target.location.directory, ".", &entries, is_ledger_name, versionsort);
     int status = count < 0 ? EXIT_USAGE : EXIT_DONE;
     if (count < 0)
         say(SAY_ERROR, "cannot list %s: %s", name, strerror(errno));
     for (int i = 0; i < count; i++) {
-        text_copy(target.site.name, sizeof target.site.name, entries[i]->d_name);
+        text_copy(target.location.name, sizeof target.location.name, entries[i]->d_name);
         free(entries[i]);
         if (name_target(&target, directory))
             status = exit_worst(status, visit(&target, context));
     }
     free(entries);
-    sys_close(&target.site.directory);
+    sys_close(&target.location.directory);
     return status;
 }
 
@@ -77,17 +79,18 @@ int target_each(const char *name, int (*visit)(const struct target *, void *), v
     struct target target;
     struct error error;
     struct stat about;
-    if (ledger_locate(name, &target.site, target.path, &error) < 0) {
+    if (ledger_locate(name, &target.location, target.path, &error) < 0) {
         say(SAY_ERROR, "%s", error.text);
         return EXIT_USAGE;
     }
     int status = EXIT_USAGE;
-    if (fstatat(target.site.directory, target.site.name, &about, AT_SYMLINK_NOFOLLOW) == 0 ||
+    if (fstatat(target.location.directory, target.location.name, &about, AT_SYMLINK_NOFOLLOW) ==
+            0 ||
         stat(target.path, &about) == 0)
         status = visit(&target, context);
     else
         say(SAY_ERROR, "%s: %s", name, strerror(errno));
-    sys_close(&target.site.directory);
+    sys_close(&target.location.directory);
     return status;
 }
 
@@ -102,24 +105,30 @@ static json_t *describe_page(const struct ledger_page *page, uint32_t index)
     return node;
 }
 
+struct census {
+    json_t *nodes;
+    uint32_t *states;
+    int64_t pending;
+};
+
+static bool add_node(void *context, uint32_t index, const struct ledger_page *page)
+{
+    struct census *census = context;
+    json_t *node = describe_page(page, index);
+    census->states[page->state]++;
+    census->pending = add_numbers(census->pending, field_number(node, "pending_bytes"));
+    json_array_append_new(census->nodes, node);
+    return false;
+}
+
 /* Counts the nodes in each state. */
 static int add_nodes(json_t *verdict, struct ledger *ledger, uint32_t states[NODE_STATE_END],
                      struct error *error)
 {
-    struct ledger_page pages[PAGES_AT_ONCE];
-    int64_t pending = 0;
-    for (uint32_t first = 0; first < ledger->header.nodes; first += PAGES_AT_ONCE) {
-        uint32_t count = MIN(ledger->header.nodes - first, PAGES_AT_ONCE);
-        if (ledger_read_pages(ledger, first, count, pages, error) < 0)
-            return -1;
-        for (uint32_t i = 0; i < count; i++) {
-            json_t *node = describe_page(&pages[i], first + i);
-            states[pages[i].state]++;
-            pending = add_numbers(pending, field_number(node, "pending_bytes"));
-            json_array_append_new(json_object_get(verdict, "nodes"), node);
-        }
-    }
-    set_number(verdict, "pending_bytes", pending);
+    struct census census = {json_object_get(verdict, "nodes"), states, 0};
+    if (ledger_each_page(ledger, add_node, &census, error) < 0)
+        return -1;
+    set_number(verdict, "pending_bytes", census.pending);
     return 0;
 }
 
@@ -169,7 +178,7 @@ json_t *target_verdict(const struct target *target)
                   "state", "complete", "pending_bytes", 0, "job", "", "open_id", "error", "nodes");
     struct ledger ledger;
     struct error error;
-    if (ledger_open(&target->site, &ledger, &error) == 0) {
+    if (ledger_open(&target->location, &ledger, &error) == 0) {
         judge(verdict, target, &ledger);
         ledger_close(&ledger);
     } else if (error.code == ENODATA) {

@@ -10,7 +10,7 @@
 #include <jansson.h>
 
 struct target {
-    struct ledger_site site;
+    struct ledger_location location;
     char path[PATH_MAX]; /* links resolved */
 };
 

@@ -149,7 +149,7 @@ static void revive_own(struct waiter *waiter)
 static enum ledger_outcome follow_ledger(struct waiter *waiter, const struct target *target,
                                          struct error *error)
 {
-    struct ledger_wait wait = {.site = &target->site,
+    struct ledger_wait wait = {.location = &target->location,
                                .goal = GOAL_COMPLETE,
                                .timeout_ms = waiter->invocation->settings.timeout_ms};
     enum ledger_outcome outcome;

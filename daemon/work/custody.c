@@ -7,33 +7,32 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { PAGES_AT_ONCE = 16 };
-
 static const char *base_name(const struct identity *identity)
 {
     return strrchr(identity->path, '/') + 1;
 }
 
-int custody_site(const struct identity *identity, int directory, struct ledger_site *site,
-                 struct error *error)
+int custody_locate(const struct identity *identity, int directory, struct ledger_location *location,
+                   struct error *error)
 {
     char parent[PATH_MAX];
-    ledger_name(base_name(identity), site->name);
+    ledger_name(base_name(identity), location->name);
     text_copy(parent, (size_t)(base_name(identity) - identity->path) + 1, identity->path);
-    site->directory = directory >= 0 ? directory : open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return site->directory < 0 ? error_system(error, "cannot reach %s", parent) : 0;
+    location->directory =
+        directory >= 0 ? directory : open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return location->directory < 0 ? error_system(error, "cannot reach %s", parent) : 0;
 }
 
-void custody_leave(struct ledger_site *site, int directory)
+void custody_leave(struct ledger_location *location, int directory)
 {
-    if (site->directory != directory)
-        sys_close(&site->directory);
+    if (location->directory != directory)
+        sys_close(&location->directory);
 }
 
-int custody_open_ledger(const struct identity *identity, const struct ledger_site *site,
+int custody_open_ledger(const struct identity *identity, const struct ledger_location *location,
                         struct ledger *ledger, struct error *error)
 {
-    if (ledger_open(site, ledger, error) < 0) {
+    if (ledger_open(location, ledger, error) < 0) {
         if (error->code == ENOENT)
             return error_set(error, CUSTODY_HELD, "its ledger is gone");
         if (error->code == ENODATA || error->code == EBADMSG || error->code == ENOTSUP ||
@@ -49,15 +48,15 @@ int custody_open_ledger(const struct identity *identity, const struct ledger_sit
     return error_set(error, CUSTODY_HELD, "a later job has opened it");
 }
 
-int custody_find(const struct store *store, const struct ledger_site *site, bool force,
+int custody_find(const struct store *store, const struct ledger_location *location, bool force,
                  struct error *error)
 {
     struct stat status;
     const char *name = base_name(&store->identity);
-    int fd = openat(site->directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    int fd = openat(location->directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT) {
         /* With the ledger missing too, this may be a mount point with nothing mounted. */
-        if (fstatat(site->directory, site->name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+        if (fstatat(location->directory, location->name, &status, AT_SYMLINK_NOFOLLOW) == 0)
             return error_set(error, CUSTODY_HELD, "it was deleted or renamed");
         return error_set(error, ENOENT, "it is missing; is its file system mounted?");
     }
@@ -78,6 +77,18 @@ static bool explains(const struct identity *identity, int64_t mtime_ns, int64_t 
            (writing_ns > 0 && mtime_ns - identity->timeout_ms * 1000000 <= writing_ns);
 }
 
+struct change {
+    const struct identity *identity;
+    int64_t mtime_ns;
+};
+
+static bool page_explains(void *context, uint32_t node, const struct ledger_page *page)
+{
+    (void)node;
+    const struct change *change = context;
+    return explains(change->identity, change->mtime_ns, page->mtime_ns, page->writing_ns);
+}
+
 static int check_mtime(const struct store *store, struct ledger *ledger, int64_t mtime_ns,
                        struct error *error)
 {
@@ -85,16 +96,10 @@ static int check_mtime(const struct store *store, struct ledger *ledger, int64_t
     int64_t writing_ns = board_unexplained_ns(store->board);
     if (explains(identity, mtime_ns, store->board->mtime_ns, writing_ns))
         return 0;
-    for (uint32_t first = 0; identity->nodes > 1 && first < identity->nodes;) {
-        struct ledger_page pages[PAGES_AT_ONCE];
-        uint32_t count = MIN(identity->nodes - first, PAGES_AT_ONCE);
-        if (ledger_read_pages(ledger, first, count, pages, error) < 0)
-            return -1;
-        for (uint32_t i = 0; i < count; i++)
-            if (explains(identity, mtime_ns, pages[i].mtime_ns, pages[i].writing_ns))
-                return 0;
-        first += count;
-    }
+    struct change change = {identity, mtime_ns};
+    int found = identity->nodes > 1 ? ledger_each_page(ledger, page_explains, &change, error) : 0;
+    if (found != 0)
+        return MIN(found, 0);
     return error_set(error, CUSTODY_HELD, "something else has written to it since");
 }
 
@@ -118,13 +123,13 @@ static int check_unchanged(const struct store *store, struct ledger *ledger, int
     return check_mtime(store, ledger, mtime_ns, error);
 }
 
-static int check(const struct store *store, const struct ledger_site *site, int target, bool whole,
-                 struct error *error)
+static int check(const struct store *store, const struct ledger_location *location, int target,
+                 bool whole, struct error *error)
 {
     struct ledger ledger;
     struct stat status;
     bool live = store_has_ranks(store, 0, ENTRY_MAX_SLOTS);
-    if (custody_open_ledger(&store->identity, site, &ledger, error) < 0) {
+    if (custody_open_ledger(&store->identity, location, &ledger, error) < 0) {
         /* A program may go on using a file that it has deleted, directory and all. */
         bool unseen = live && fstat(target, &status) == 0 && status.st_nlink == 0;
         return unseen ? 0 : -1;
@@ -134,14 +139,14 @@ static int check(const struct store *store, const struct ledger_site *site, int 
     return result;
 }
 
-int custody_check(const struct store *store, const struct ledger_site *site, int target,
+int custody_check(const struct store *store, const struct ledger_location *location, int target,
                   struct error *error)
 {
-    return check(store, site, target, true, error);
+    return check(store, location, target, true, error);
 }
 
-int custody_recheck(const struct store *store, const struct ledger_site *site, int target,
+int custody_recheck(const struct store *store, const struct ledger_location *location, int target,
                     struct error *error)
 {
-    return check(store, site, target, false, error);
+    return check(store, location, target, false, error);
 }

@@ -12,20 +12,20 @@ enum { CUSTODY_HELD = ECHILD }; /* a code that no file operation gives */
 
 /* Names the file's ledger. `directory` is a rank's descriptor, or -1 to go by the stored path.
  * Close it with custody_leave. */
-int custody_site(const struct identity *identity, int directory, struct ledger_site *site,
-                 struct error *error);
-void custody_leave(struct ledger_site *site, int directory);
+int custody_locate(const struct identity *identity, int directory, struct ledger_location *location,
+                   struct error *error);
+void custody_leave(struct ledger_location *location, int directory);
 
 /* Opens the ledger if it is this open's and not superseded; else fails with CUSTODY_HELD. */
-int custody_open_ledger(const struct identity *identity, const struct ledger_site *site,
+int custody_open_ledger(const struct identity *identity, const struct ledger_location *location,
                         struct ledger *ledger, struct error *error);
 /* An O_PATH descriptor of the file at the stored path, if it is the same file or `force`. */
-int custody_find(const struct store *store, const struct ledger_site *site, bool force,
+int custody_find(const struct store *store, const struct ledger_location *location, bool force,
                  struct error *error);
 
 /* Before a batch. With no live rank, the file must also look as this open left it. */
-int custody_check(const struct store *store, const struct ledger_site *site, int target,
+int custody_check(const struct store *store, const struct ledger_location *location, int target,
                   struct error *error);
 /* Within a batch: only that the ledger is still this open's. */
-int custody_recheck(const struct store *store, const struct ledger_site *site, int target,
+int custody_recheck(const struct store *store, const struct ledger_location *location, int target,
                     struct error *error);

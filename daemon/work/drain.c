@@ -25,7 +25,7 @@ struct crew {
     struct drain *drain;
     struct batch *batch;
     const struct target *target;
-    const struct ledger_site *site; /* NULL if custody is not checked */
+    const struct ledger_location *location; /* NULL if custody is not checked */
     pthread_mutex_t lock;
     _Atomic int64_t checked_ms;
     bool failed;
@@ -52,9 +52,9 @@ static int permit_write(void *context, struct error *error)
     int64_t now = now_ms();
     if (crew->drain->cancelled)
         return error_set(error, ECANCELED, "the drain was stopped");
-    if (crew->site &&
+    if (crew->location &&
         now - crew->checked_ms > MIN(LEDGER_LEASE_MS, store->identity.timeout_ms / 2)) {
-        if (custody_recheck(store, crew->site, crew->target->fd, error) < 0)
+        if (custody_recheck(store, crew->location, crew->target->fd, error) < 0)
             return -1;
         crew->checked_ms = now;
     }
@@ -86,9 +86,9 @@ static void *write_windows(void *argument)
 }
 
 static int write_batch(struct drain *drain, struct batch *batch, const struct target *target,
-                       const struct ledger_site *site)
+                       const struct ledger_location *location)
 {
-    struct crew crew = {drain, batch, target, site, PTHREAD_MUTEX_INITIALIZER, now_ms(), false};
+    struct crew crew = {drain, batch, target, location, PTHREAD_MUTEX_INITIALIZER, now_ms(), false};
     pthread_t threads[MOST_HELPERS];
     int64_t wanted = MIN(drain->writers - 1, (batch->bytes - 1) / WINDOW_SIZE);
     int started = 0;
@@ -118,7 +118,7 @@ static int reopen_target(struct drain *drain, int known)
 }
 
 /* A descriptor comes before the stored path, since it follows the file through renames. */
-static int open_target(struct drain *drain, const struct ledger_site *site)
+static int open_target(struct drain *drain, const struct ledger_location *location)
 {
     if (drain->request.force && !store_has_ranks(drain->store, 0, ENTRY_MAX_SLOTS)) {
         /* The user means the file that has the name now. */
@@ -129,7 +129,7 @@ static int open_target(struct drain *drain, const struct ledger_site *site)
         sys_close(&drain->given);
         return 0;
     }
-    int found = custody_find(drain->store, site, drain->request.force, &drain->error);
+    int found = custody_find(drain->store, location, drain->request.force, &drain->error);
     int result = reopen_target(drain, found);
     sys_close(&found);
     return result;
@@ -151,12 +151,12 @@ static int write_to_target(struct drain *drain, struct batch *batch)
 {
     const struct store *store = drain->store;
     bool force = drain->request.force;
-    struct ledger_site site;
-    if (custody_site(&store->identity, drain->directory, &site, &drain->error) < 0)
+    struct ledger_location location;
+    if (custody_locate(&store->identity, drain->directory, &location, &drain->error) < 0)
         return -1;
-    int result = open_target(drain, &site);
+    int result = open_target(drain, &location);
     if (result == 0 && !force)
-        result = custody_check(store, &site, drain->target.fd, &drain->error);
+        result = custody_check(store, &location, drain->target.fd, &drain->error);
     drain->cleared = result == 0 && drain->unannounced;
     if (drain->cleared)
         result = error_set(&drain->error, EAGAIN, "the other nodes must hear of the write first");
@@ -167,14 +167,14 @@ static int write_to_target(struct drain *drain, struct batch *batch)
             result = error_system(&drain->error, "cannot record progress in the spool");
     }
     if (result == 0) {
-        result = write_batch(drain, batch, &drain->target, force ? NULL : &site);
+        result = write_batch(drain, batch, &drain->target, force ? NULL : &location);
         if (drain->error.code != CUSTODY_HELD)
             note_mtime(drain);
     }
     if (result == 0)
         atomic_raise(&store->board->size, batch->end);
     drain->suspect = result < 0 && !drain->cleared;
-    custody_leave(&site, drain->directory);
+    custody_leave(&location, drain->directory);
     return result;
 }
 

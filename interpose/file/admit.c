@@ -43,8 +43,8 @@ static int make_ledger(const struct applicant *applicant, const struct ledger_he
     sys_host_name(page.host);
     /* Whoever may write the file may ring the bell. */
     mode_t mode = (applicant->target->st_mode & 0666) | 0600;
-    if ((old ? ledger_replace(&handle->site, old->open_id, &header, first, mode, error)
-             : ledger_create(&handle->site, &header, first, mode, error)) < 0)
+    if ((old ? ledger_replace(&handle->location, old->open_id, &header, first, mode, error)
+             : ledger_create(&handle->location, &header, first, mode, error)) < 0)
         return -1;
     applicant->admission->verdict = applicant->staging ? ADMIT_STAGED : ADMIT_ALONE;
     applicant->admission->marked = note != NULL;
@@ -67,10 +67,10 @@ static int refuse(const struct applicant *applicant, const struct error *cause)
 /* Anyone may put a file in a shared directory, but only a writer of the target has a say in it. */
 static bool is_planted(const struct applicant *applicant)
 {
-    const struct ledger_site *site = &applicant->handle->site;
+    const struct ledger_location *location = &applicant->handle->location;
     struct stat ledger;
     return !(applicant->target->st_mode & (S_IWGRP | S_IWOTH)) &&
-           fstatat(site->directory, site->name, &ledger, AT_SYMLINK_NOFOLLOW) == 0 &&
+           fstatat(location->directory, location->name, &ledger, AT_SYMLINK_NOFOLLOW) == 0 &&
            ledger.st_uid != applicant->target->st_uid && ledger.st_uid != geteuid() &&
            ledger.st_uid != 0;
 }
@@ -102,7 +102,7 @@ static bool announce_sharing(const struct handle *handle, uint64_t open_id)
 {
     struct ledger ledger;
     struct error ignored;
-    if (ledger_open(&handle->site, &ledger, &ignored) < 0)
+    if (ledger_open(&handle->location, &ledger, &ignored) < 0)
         return false;
     ledger.header.flags |= LEDGER_SHARED;
     bool told = ledger.header.open_id != open_id || ledger_write_header(&ledger, &ignored) == 0;
@@ -117,13 +117,13 @@ static int apply(const struct applicant *applicant, struct error *error)
     if (applicant->staging && make_ledger(applicant, NULL, NULL, error) == 0)
         return 0;
     if (!applicant->staging &&
-        faccessat(handle->site.directory, handle->site.name, F_OK,
+        faccessat(handle->location.directory, handle->location.name, F_OK,
                   AT_SYMLINK_NOFOLLOW | AT_EACCESS) < 0 &&
         errno == ENOENT)
         return 0;
     if (is_planted(applicant))
-        return error_set(error, EPERM, "another user has made %s", handle->site.name);
-    struct ledger_wait wait = {.site = &handle->site,
+        return error_set(error, EPERM, "another user has made %s", handle->location.name);
+    struct ledger_wait wait = {.location = &handle->location,
                                .goal = GOAL_SETTLED,
                                .timeout_ms = handle->settings.timeout_ms,
                                .thorough = handle->amode & MPI_MODE_CREATE};
@@ -142,7 +142,7 @@ static int apply(const struct applicant *applicant, struct error *error)
             error_set(&cause, EIO, "%s", wait.header.note);
             return deal_with_broken(applicant, &wait.header, &cause, error);
         }
-        if (ledger_remove(&handle->site, wait.open_id, error) < 0)
+        if (ledger_remove(&handle->location, wait.open_id, error) < 0)
             return applicant->staging ? -1 : 0;
         return applicant->staging ? error_set(error, EAGAIN, "the ledger keeps changing") : 0;
     case LEDGER_BROKEN:
@@ -179,15 +179,17 @@ void admit(struct handle *handle, const struct stat *target, bool staging,
 
 int admit_deletion(const char *name, const struct settings *settings, const word *arguments)
 {
-    struct ledger_site site;
+    struct ledger_location location;
     struct error cause, error;
     struct stat status;
     /* Deleting a link leaves its target alone. */
     if ((lstat(name, &status) == 0 && S_ISLNK(status.st_mode)) ||
-        ledger_locate(name, &site, NULL, &error) < 0)
+        ledger_locate(name, &location, NULL, &error) < 0)
         return forward(CALL_File_delete, arguments);
-    struct ledger_wait wait = {
-        .site = &site, .goal = GOAL_SETTLED, .timeout_ms = settings->timeout_ms, .thorough = true};
+    struct ledger_wait wait = {.location = &location,
+                               .goal = GOAL_SETTLED,
+                               .timeout_ms = settings->timeout_ms,
+                               .thorough = true};
     struct team alone = {.comm = MPI_COMM_NULL};
     enum ledger_outcome outcome = waiting_on_ledger(&wait, &alone, name, "delete", &cause);
     /* The ledger goes last, so that an incomplete file is never without it. */
@@ -197,8 +199,8 @@ int admit_deletion(const char *name, const struct settings *settings, const word
         say(SAY_WARN, "%s is deleted while incomplete: %s", name, cause.text);
     /* EAGAIN: the last daemon to finish is removing it at this moment. */
     if (gone && (outcome == LEDGER_BROKEN || outcome == LEDGER_ALL_DONE) &&
-        ledger_remove(&site, wait.open_id, &error) < 0 && error.code != EAGAIN)
+        ledger_remove(&location, wait.open_id, &error) < 0 && error.code != EAGAIN)
         say(SAY_WARN, "%s: %s", name, error.text);
-    sys_close(&site.directory);
+    sys_close(&location.directory);
     return code;
 }

@@ -30,7 +30,7 @@ struct closed {
     struct error failure;
     char path[PATH_MAX], alias[PATH_MAX];
     uint64_t device, inode, directory_inode;
-    struct ledger_site site;
+    struct ledger_location location;
     uint64_t open_id, entry;
     uint32_t node;
     struct place place;
@@ -53,7 +53,7 @@ static void tidy_and_unlock(void)
             continue;
         TAILQ_REMOVE(&files, file, link);
         file_count--;
-        sys_close(&file->site.directory);
+        sys_close(&file->location.directory);
         free(file);
     }
     bridge->guard = guarded ? guard : NULL;
@@ -82,7 +82,7 @@ static void each(bool (*matches)(const struct closed *file, const void *key), co
 
 static bool is_gone(const struct closed *file)
 {
-    return faccessat(file->site.directory, file->site.name, F_OK, AT_EACCESS) < 0 &&
+    return faccessat(file->location.directory, file->location.name, F_OK, AT_EACCESS) < 0 &&
            errno == ENOENT;
 }
 
@@ -100,10 +100,10 @@ static void check_page(struct closed *file)
     struct ledger ledger;
     struct ledger_page page;
     struct error ignored;
-    if (ledger_open(&file->site, &ledger, &ignored) < 0)
+    if (ledger_open(&file->location, &ledger, &ignored) < 0)
         return;
     if (ledger.header.open_id == file->open_id &&
-        ledger_read_pages(&ledger, file->node, 1, &page, &ignored) == 0 && page.state != NODE_DONE)
+        ledger_read_page(&ledger, file->node, &page, &ignored) == 0 && page.state != NODE_DONE)
         error_set(&file->failure, EIO, "its logs are gone from %s, undrained", file->place.path);
     ledger_close(&ledger);
 }
@@ -130,9 +130,10 @@ static void await_outcome(struct closed *file)
 /* The mount may have cached the size from before the other nodes were done. */
 static void release(struct closed *file)
 {
-    int fd = file->guarded && file->spread
-                 ? openat(file->site.directory, strrchr(file->path, '/') + 1, O_PATH | O_CLOEXEC)
-                 : -1;
+    int fd =
+        file->guarded && file->spread
+            ? openat(file->location.directory, strrchr(file->path, '/') + 1, O_PATH | O_CLOEXEC)
+            : -1;
     if (fd >= 0)
         (void)sys_fresh_size(fd);
     sys_close(&fd);
@@ -164,7 +165,7 @@ void early_add(struct handle *handle, bool awaited)
         say(SAY_ERROR, "%s: out of memory; use `spillway wait` to learn its outcome", handle->path);
         return;
     }
-    (void)fstat(handle->site.directory, &directory);
+    (void)fstat(handle->location.directory, &directory);
     *file = (struct closed){
         .guarded = true,
         .owed = awaited,
@@ -172,14 +173,14 @@ void early_add(struct handle *handle, bool awaited)
         .device = handle->device,
         .inode = handle->inode,
         .directory_inode = directory.st_ino,
-        .site = handle->site,
+        .location = handle->location,
         .open_id = handle->open_id,
         .entry = handle->link.entry,
         .node = handle->team.node,
         .place = handle->link.client.place,
         .timeout_ms = handle->settings.timeout_ms,
         .waiting = {.what = "MPI_Finalize or open", .together = handle->team.rank == 0}};
-    handle->site.directory = -1;
+    handle->location.directory = -1;
     text_copy(file->path, sizeof file->path, handle->path);
     text_copy(file->alias, sizeof file->alias, handle->alias);
     pthread_mutex_lock(&lock);
@@ -305,7 +306,7 @@ void early_forget(const char *absolute_path)
 static void await_all_nodes(struct closed *file, void *context)
 {
     struct target *target = context;
-    struct ledger_wait wait = {.site = &file->site,
+    struct ledger_wait wait = {.location = &file->location,
                                .goal = GOAL_SETTLED,
                                .open_id = file->open_id,
                                .timeout_ms = file->timeout_ms};

@@ -78,7 +78,7 @@ int fence_other_nodes(struct handle *handle, const struct footprint *footprint, 
     if (!calls)
         return error_set(error, ENOMEM, "out of memory");
     others_overlap(handle, footprint, calls);
-    struct ledger_wait wait = {.site = &handle->site,
+    struct ledger_wait wait = {.location = &handle->location,
                                .goal = GOAL_CALLS,
                                .open_id = handle->open_id,
                                .calls = calls,
@@ -176,24 +176,22 @@ int fence_for_size(struct handle *handle, int64_t end, struct error *error)
     return 0;
 }
 
+static bool mark_drained(void *map, uint32_t node, const struct ledger_page *page)
+{
+    pending_mark(map, node, page->drained_call);
+    return false;
+}
+
 /* A resize through another handle may have cut off what the map still lists. That handle first
  * waited for the ledger to show those bytes drained. */
 static void glance_at_ledger(struct handle *handle)
 {
-    enum { PAGES_AT_ONCE = 16 };
     struct ledger ledger;
-    struct ledger_page pages[PAGES_AT_ONCE];
     struct error ignored;
-    if (ledger_open(&handle->site, &ledger, &ignored) < 0)
+    if (ledger_open(&handle->location, &ledger, &ignored) < 0)
         return;
-    for (uint32_t first = 0; ledger.header.open_id == handle->open_id && first < handle->team.nodes;
-         first += PAGES_AT_ONCE) {
-        uint32_t count = MIN(handle->team.nodes - first, PAGES_AT_ONCE);
-        if (ledger_read_pages(&ledger, first, count, pages, &ignored) < 0)
-            break;
-        for (uint32_t i = 0; i < count; i++)
-            pending_mark(&handle->map, first + i, pages[i].drained_call);
-    }
+    if (ledger.header.open_id == handle->open_id)
+        (void)ledger_find_page(&ledger, 0, handle->map.nodes, mark_drained, &handle->map, &ignored);
     ledger_close(&ledger);
     pending_prune(&handle->map);
 }

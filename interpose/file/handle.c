@@ -33,7 +33,7 @@ struct handle *handle_new(MPI_Comm comm, int amode)
     if (!handle)
         return NULL;
     handle->amode = amode;
-    handle->target = handle->site.directory = handle->writer.fd = handle->link.ahead.fd = -1;
+    handle->target = handle->location.directory = handle->writer.fd = handle->link.ahead.fd = -1;
     handle->link.client.socket = handle->link.client.control = -1;
     handle->map.empty = true;
     handle->timed = report_is_wanted();
@@ -50,7 +50,7 @@ void handle_strip(struct handle *handle)
 {
     link_close(handle);
     sys_close(&handle->target);
-    sys_close(&handle->site.directory);
+    sys_close(&handle->location.directory);
     team_free(&handle->team);
     handle->kind = HANDLE_WATCHED;
 }

@@ -91,7 +91,7 @@ struct handle {
     int target;                /* -1 if watched */
     int64_t file_system;       /* its magic number; 0 until that is needed */
     _Atomic int64_t seen_size; /* this node's mount knows that the file is at least so long */
-    struct ledger_site site;
+    struct ledger_location location;
     uint64_t open_id;
     int64_t domain_size;
     bool marked;     /* the ledger says that an earlier open's data is missing */

@@ -65,7 +65,7 @@ static void read_hints(MPI_Info info, struct settings *settings)
 /* Rules match the real path. The file may not exist yet, but its directory does. */
 static const char *path_for_rules(const char *path, char real[PATH_MAX])
 {
-    struct ledger_site where;
+    struct ledger_location where;
     struct error ignored;
     if (!site_has_rules(site) || ledger_locate(path, &where, real, &ignored) < 0)
         return path;

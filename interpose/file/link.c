@@ -30,7 +30,8 @@ static int converse(struct handle *handle, const struct message *request, struct
 {
     struct client *client = &handle->link.client;
     bool with_target = request->type == MESSAGE_ATTACH || request->type == MESSAGE_REATTACH;
-    struct message_fds sent = {with_target ? 2 : 0, {handle->target, handle->site.directory}}, got;
+    struct message_fds sent = {with_target ? 2 : 0, {handle->target, handle->location.directory}},
+                       got;
     if (client_send(client, request, &sent, error) < 0 ||
         client_receive(client, reply, &got, error) < 0)
         return -1;

@@ -42,7 +42,7 @@ void mark_clear(struct handle *handle)
         return;
     struct ledger ledger;
     struct error error;
-    int result = ledger_open(&handle->site, &ledger, &error);
+    int result = ledger_open(&handle->location, &ledger, &error);
     if (result == 0 && ledger.header.open_id == handle->open_id) {
         ledger.header.flags &= ~(uint32_t)LEDGER_MARKED;
         result = ledger_write_header(&ledger, &error);
@@ -50,7 +50,7 @@ void mark_clear(struct handle *handle)
     ledger_close(&ledger);
     /* With no daemon to do it at the close. */
     if (result == 0 && ledger.header.nodes == 0)
-        result = ledger_remove(&handle->site, handle->open_id, &error);
+        result = ledger_remove(&handle->location, handle->open_id, &error);
     if (result < 0)
         say(SAY_WARN, "%s stays marked incomplete: %s", handle->path, error.text);
 }

@@ -56,9 +56,9 @@ static int find_file(struct opening *opening, const char *name, struct error *er
     handle->inode = opening->status.st_ino;
     const char *base = strrchr(handle->path, '/') + 1;
     text_copy(directory, (size_t)(base - handle->path) + 1, handle->path);
-    ledger_name(base, handle->site.name);
-    handle->site.directory = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (handle->site.directory < 0)
+    ledger_name(base, handle->location.name);
+    handle->location.directory = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (handle->location.directory < 0)
         return error_system(error, "cannot open its directory");
     opening->can_write = fd >= 0 && handles_with_comms() < MOST_COMMUNICATORS &&
                          (getrlimit(RLIMIT_NOFILE, &limit) < 0 || (rlim_t)fd < limit.rlim_cur / 2);
@@ -188,7 +188,7 @@ static void seek_admission(struct opening *opening, bool staging, struct admissi
 {
     struct handle *handle = opening->handle;
     *admission = (struct admission){.verdict = ADMIT_ALONE};
-    if (handle->team.rank == 0 && handle->site.directory >= 0)
+    if (handle->team.rank == 0 && handle->location.directory >= 0)
         admit(handle, &opening->status, staging, admission);
     team_broadcast(&handle->team, admission, sizeof *admission);
     handle->marked = admission->marked;
@@ -211,7 +211,7 @@ static bool try_to_stage(struct opening *opening, struct admission *admission)
         struct error ignored;
         admission->verdict = ADMIT_ALONE;
         if (handle->team.rank == 0 && !handle->marked)
-            (void)ledger_remove(&handle->site, handle->open_id, &ignored);
+            (void)ledger_remove(&handle->location, handle->open_id, &ignored);
     }
     return false;
 }

@@ -19,7 +19,7 @@ void waiting_begin(struct handle *handle, const char *what, bool together)
         .what = what,
         .together = together,
         .began_ms = now_ms(),
-        .survey = {.site = &handle->site,
+        .survey = {.location = &handle->location,
                    .goal = GOAL_SETTLED,
                    .open_id = handle->open_id,
                    .timeout_ms = handle->settings.timeout_ms},
@@ -138,7 +138,7 @@ enum ledger_outcome waiting_on_ledger(struct ledger_wait *wait, const struct tea
     enum ledger_outcome outcome;
     while ((outcome = ledger_wait_step(wait, error)) == LEDGER_WAITING) {
         if (wait->rang)
-            watch_nudge(wait->site, wait->header.inode);
+            watch_nudge(wait->location, wait->header.inode);
         waiting_tell(&waiting, path, wait->pending_bytes,
                      *wait->slowest ? wait->slowest : "unknown");
         rest(team, wait->pause_ms);

@@ -106,12 +106,13 @@ int watch_fence(struct handle *handle, struct range range, int64_t *end, struct 
 }
 
 /* Also starts the daemon of logs that have none, which is what the waiter needs. */
-void watch_nudge(const struct ledger_site *site, uint64_t inode)
+void watch_nudge(const struct ledger_location *location, uint64_t inode)
 {
     enum { PATIENCE_MS = 500 };
     for (const struct watch *watch = watches; watch; watch = watch->next) {
         struct stat directory;
-        if (*control_bucket(watch->control, inode) == 0 || fstat(site->directory, &directory) < 0)
+        if (*control_bucket(watch->control, inode) == 0 ||
+            fstat(location->directory, &directory) < 0)
             continue;
         struct message request, reply;
         struct client client;

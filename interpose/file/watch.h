@@ -14,4 +14,4 @@ uint64_t watch_place(const struct place *place, int64_t timeout_ms, bool create)
  * there are none. */
 int watch_fence(struct handle *handle, struct range range, int64_t *end, struct error *error);
 /* Has the node's daemons look at a ledger's bell now, which saves waiting for their next poll. */
-void watch_nudge(const struct ledger_site *site, uint64_t inode);
+void watch_nudge(const struct ledger_location *location, uint64_t inode);

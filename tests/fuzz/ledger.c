@@ -14,19 +14,19 @@ static union {
     char bytes[LEDGER_PAGE];
 } valid[FIRST_NODE_PAGE + NODES], edited[FIRST_NODE_PAGE + NODES];
 
-static const struct ledger_site site = {AT_FDCWD, ".fuzz" LEDGER_SUFFIX};
+static const struct ledger_location location = {AT_FDCWD, ".fuzz" LEDGER_SUFFIX};
 
 static int make_valid(void)
 {
     struct ledger_header header = {.open_id = OPEN_ID, .nodes = NODES};
     struct ledger_page page = {.state = NODE_DONE, .host = "node"};
     struct error error;
-    unlink(site.name);
-    require(ledger_create(&site, &header, &page, 0600, &error) == 0);
+    unlink(location.name);
+    require(ledger_create(&location, &header, &page, 0600, &error) == 0);
     valid[0].header = header;
     for (int node = 0; node < NODES; node++)
         valid[FIRST_NODE_PAGE + node].page = page;
-    int fd = open(site.name, O_RDWR);
+    int fd = open(location.name, O_RDWR);
     require(fd >= 0);
     return fd;
 }
@@ -47,7 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     require(sys_write_at(fd, edited, (size_t)length, 0) == 0 && ftruncate(fd, length) == 0);
 
     /* The count of rings and the time of the last keep it from ringing, which is a slow write. */
-    struct ledger_wait wait = {.site = &site,
+    struct ledger_wait wait = {.location = &location,
                                .goal = GOAL_COMPLETE,
                                .timeout_ms = 60000,
                                .rings = 1,

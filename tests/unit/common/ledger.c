@@ -8,25 +8,26 @@
 #include <sys/stat.h>
 
 static struct error error;
-static const struct ledger_site site = {AT_FDCWD, ".f" LEDGER_SUFFIX};
+static const struct ledger_location location = {AT_FDCWD, ".f" LEDGER_SUFFIX};
 
 static int create(uint64_t open_id, struct error *fault)
 {
-    return ledger_create(&site, &(struct ledger_header){.open_id = open_id, .nodes = 200}, NULL,
+    return ledger_create(&location, &(struct ledger_header){.open_id = open_id, .nodes = 200}, NULL,
                          0600, fault);
 }
 
 static int replace(uint64_t old_id, uint64_t open_id, struct error *fault)
 {
-    return ledger_replace(&site, old_id, &(struct ledger_header){.open_id = open_id, .nodes = 1},
-                          NULL, 0600, fault);
+    return ledger_replace(&location, old_id,
+                          &(struct ledger_header){.open_id = open_id, .nodes = 1}, NULL, 0600,
+                          fault);
 }
 
 /* 0 if there is no readable ledger. */
 static uint64_t present_id(void)
 {
     struct ledger ledger;
-    if (ledger_open(&site, &ledger, &error) < 0)
+    if (ledger_open(&location, &ledger, &error) < 0)
         return 0;
     ledger_close(&ledger);
     return ledger.header.open_id;
@@ -43,7 +44,7 @@ static void the_longest_names_get_ledgers_of_their_own(void **state)
     (void)state;
     for (size_t length = 220; length <= 255; length++) {
         char target[256] = "", other[256];
-        struct ledger_site named = {.directory = AT_FDCWD};
+        struct ledger_location named = {.directory = AT_FDCWD};
         memset(target, 'n', length);
         ledger_name(target, other);
         target[length - 1] = 'x';
@@ -59,7 +60,7 @@ static void the_longest_names_get_ledgers_of_their_own(void **state)
 static void a_ledger_lies_beside_the_file_that_a_link_leads_to(void **state)
 {
     (void)state;
-    struct ledger_site found;
+    struct ledger_location found;
     char resolved[PATH_MAX], expected[PATH_MAX];
     assert_int_equal(mkdir("real", 0700), 0);
     put_file("real/data", "");
@@ -78,18 +79,18 @@ static void pages_read_back_and_bad_ones_read_as_blank(void **state)
     (void)state;
     static struct ledger_page pages[200];
     struct ledger ledger;
-    require(create(7, &error) == 0 && ledger_open(&site, &ledger, &error) == 0);
+    require(create(7, &error) == 0 && ledger_open(&location, &ledger, &error) == 0);
     struct ledger_page page = {.state = NODE_DONE, .drained_call = 5, .host = "n1"};
     const uint32_t written[] = {0, 64, 130, 131};
     for (size_t i = 0; i < COUNT_OF(written); i++)
         assert_int_equal(ledger_write_page(&ledger, written[i], &page, &error), 0);
-    int fd = open(site.name, O_WRONLY);
+    int fd = open(location.name, O_WRONLY);
     assert_int_equal(pwrite(fd, "x", 1, (2 + 131) * LEDGER_PAGE + 100), 1);
     ledger.header.open_id = 8;
     assert_int_equal(ledger_write_page(&ledger, 132, &page, &error), 0);
 
     assert_int_equal(ledger_reread_header(&ledger, &error), 0);
-    assert_int_equal(ledger_read_pages(&ledger, 0, 200, pages, &error), 0);
+    assert_int_equal(ledger_read_all_pages(&ledger, pages, &error), 0);
     for (int node = 0; node < 200; node++)
         assert_int_equal(pages[node].state,
                          node == 0 || node == 64 || node == 130 ? NODE_DONE : NODE_BLANK);
@@ -104,39 +105,39 @@ static void each_thing_in_a_ledgers_place_has_its_own_error(void **state)
 {
     (void)state;
     struct ledger ledger;
-    assert_fails(ledger_open(&site, &ledger, &error), ENOENT);
-    put_file(site.name, "");
-    assert_fails(ledger_open(&site, &ledger, &error), ENODATA);
+    assert_fails(ledger_open(&location, &ledger, &error), ENOENT);
+    put_file(location.name, "");
+    assert_fails(ledger_open(&location, &ledger, &error), ENODATA);
     assert_fails(create(1, &error), EEXIST);
-    put_file(site.name, "somebody's notes");
-    assert_fails(ledger_open(&site, &ledger, &error), EBADMSG);
+    put_file(location.name, "somebody's notes");
+    assert_fails(ledger_open(&location, &ledger, &error), EBADMSG);
     assert_int_equal(replace(0, 1, &error), 0);
-    int fd = open(site.name, O_WRONLY);
+    int fd = open(location.name, O_WRONLY);
     assert_int_equal(pwrite(fd, "\x63", 1, offsetof(struct stamp, version)), 1);
-    assert_fails(ledger_open(&site, &ledger, &error), EPROTONOSUPPORT);
-    assert_fails(ledger_remove(&site, 0, &error), EPROTONOSUPPORT);
-    require(rename(site.name, "moved") == 0 && symlink("moved", site.name) == 0);
-    assert_fails(ledger_open(&site, &ledger, &error), ENOTSUP);
-    require(unlink(site.name) == 0 && mkfifo(site.name, 0600) == 0);
-    assert_fails(ledger_open(&site, &ledger, &error), ENOTSUP);
-    require(unlink(site.name) == 0 && mkdir(site.name, 0700) == 0);
-    assert_fails(ledger_open(&site, &ledger, &error), ENOTSUP);
+    assert_fails(ledger_open(&location, &ledger, &error), EPROTONOSUPPORT);
+    assert_fails(ledger_remove(&location, 0, &error), EPROTONOSUPPORT);
+    require(rename(location.name, "moved") == 0 && symlink("moved", location.name) == 0);
+    assert_fails(ledger_open(&location, &ledger, &error), ENOTSUP);
+    require(unlink(location.name) == 0 && mkfifo(location.name, 0600) == 0);
+    assert_fails(ledger_open(&location, &ledger, &error), ENOTSUP);
+    require(unlink(location.name) == 0 && mkdir(location.name, 0700) == 0);
+    assert_fails(ledger_open(&location, &ledger, &error), ENOTSUP);
 }
 
 static void only_the_named_ledger_is_replaced_or_removed(void **state)
 {
     (void)state;
     struct ledger old;
-    require(create(1, &error) == 0 && ledger_open(&site, &old, &error) == 0);
+    require(create(1, &error) == 0 && ledger_open(&location, &old, &error) == 0);
     assert_int_equal(replace(1, 2, &error), 0);
     assert_int_equal(ledger_reread_header(&old, &error), 0);
     assert_true(old.header.flags & LEDGER_SUPERSEDED);
     assert_fails(replace(1, 3, &error), EAGAIN);
-    assert_int_equal(ledger_remove(&site, 1, &error), 0);
-    assert_int_equal(ledger_remove(&site, 0, &error), 0);
+    assert_int_equal(ledger_remove(&location, 1, &error), 0);
+    assert_int_equal(ledger_remove(&location, 0, &error), 0);
     assert_int_equal(present_id(), 2);
-    assert_int_equal(ledger_remove(&site, 2, &error), 0);
-    assert_int_equal(access(site.name, F_OK), -1);
+    assert_int_equal(ledger_remove(&location, 2, &error), 0);
+    assert_int_equal(access(location.name, F_OK), -1);
     assert_no_claim();
 }
 
@@ -147,12 +148,12 @@ static void a_dead_callers_claim_expires(void **state)
     assert_int_equal(create(1, &error), 0);
     put_file(claim, "");
     for (int i = 0; i < 2; i++)
-        assert_fails(ledger_remove(&site, 1, &error), EAGAIN);
+        assert_fails(ledger_remove(&location, 1, &error), EAGAIN);
     const struct timespec long_ago[2] = {{time(NULL) - 60, 0}, {time(NULL) - 60, 0}};
     assert_int_equal(utimensat(AT_FDCWD, claim, long_ago, 0), 0);
-    assert_fails(ledger_remove(&site, 1, &error), EAGAIN);
-    assert_int_equal(ledger_remove(&site, 1, &error), 0);
-    assert_int_equal(access(site.name, F_OK), -1);
+    assert_fails(ledger_remove(&location, 1, &error), EAGAIN);
+    assert_int_equal(ledger_remove(&location, 1, &error), 0);
+    assert_int_equal(access(location.name, F_OK), -1);
 }
 
 struct racer {
@@ -173,7 +174,7 @@ static void *race(void *argument)
         return NULL;
     }
     int result;
-    while ((result = ledger_remove(&site, racer->old_id, &racer->fault)) < 0 &&
+    while ((result = ledger_remove(&location, racer->old_id, &racer->fault)) < 0 &&
            racer->fault.code == EAGAIN)
         usleep(100);
     racer->won = result == 0 && create(racer->open_id, &racer->fault) == 0;
@@ -222,7 +223,7 @@ static void the_same_holds_when_the_old_ledger_is_unreadable(void **state)
 {
     (void)state;
     for (uint64_t round = 0; round < 128; round++) {
-        put_file(site.name, "this is not a ledger");
+        put_file(location.name, "this is not a ledger");
         run_race(0, round);
     }
 }
@@ -230,7 +231,7 @@ static void the_same_holds_when_the_old_ledger_is_unreadable(void **state)
 static void *remove_unreadable(void *done)
 {
     struct error fault;
-    ledger_remove(&site, 0, &fault);
+    ledger_remove(&location, 0, &fault);
     *(_Atomic bool *)done = true;
     return NULL;
 }
@@ -241,7 +242,7 @@ static void a_ledger_that_is_being_made_is_not_taken_for_an_unreadable_one(void 
     (void)state;
     char page[LEDGER_PAGE];
     require(create(5, &error) == 0);
-    int fd = open(site.name, O_RDWR);
+    int fd = open(location.name, O_RDWR);
     require(read(fd, page, sizeof page) == sizeof page && ftruncate(fd, 0) == 0);
     _Atomic bool done = false;
     pthread_t remover;
@@ -254,8 +255,8 @@ static void a_ledger_that_is_being_made_is_not_taken_for_an_unreadable_one(void 
     assert_int_equal(present_id(), 5);
 
     assert_int_equal(ftruncate(fd, 0), 0); /* and now it has died */
-    assert_int_equal(ledger_remove(&site, 0, &error), 0);
-    assert_int_equal(access(site.name, F_OK), -1);
+    assert_int_equal(ledger_remove(&location, 0, &error), 0);
+    assert_int_equal(access(location.name, F_OK), -1);
 }
 
 int main(void)

@@ -6,7 +6,7 @@
 
 enum { OPEN_ID = 7, TIMEOUT_MS = 600000 };
 
-static const struct ledger_site site = {AT_FDCWD, ".f" LEDGER_SUFFIX};
+static const struct ledger_location location = {AT_FDCWD, ".f" LEDGER_SUFFIX};
 static struct error error;
 static struct ledger ledger;
 static struct ledger_wait waiter;
@@ -14,10 +14,10 @@ static struct ledger_wait waiter;
 static void begin(uint32_t nodes, enum ledger_goal goal)
 {
     struct ledger_header header = {.open_id = OPEN_ID, .nodes = nodes};
-    require(ledger_create(&site, &header, NULL, 0600, &error) == 0);
-    require(ledger_open(&site, &ledger, &error) == 0);
+    require(ledger_create(&location, &header, NULL, 0600, &error) == 0);
+    require(ledger_open(&location, &ledger, &error) == 0);
     ledger_wait_end(&waiter);
-    waiter = (struct ledger_wait){.site = &site, .goal = goal, .timeout_ms = TIMEOUT_MS};
+    waiter = (struct ledger_wait){.location = &location, .goal = goal, .timeout_ms = TIMEOUT_MS};
 }
 
 static void report(uint32_t node, struct ledger_page page)
@@ -52,7 +52,7 @@ static void a_file_is_complete_only_when_every_node_says_so(void **state)
     assert_int_equal(step(), LEDGER_WAITING);
     report(2, (struct ledger_page){.state = NODE_DONE});
     assert_int_equal(step(), LEDGER_ALL_DONE);
-    assert_int_equal(ledger_remove(&site, OPEN_ID, &error), 0);
+    assert_int_equal(ledger_remove(&location, OPEN_ID, &error), 0);
     assert_int_equal(step(), LEDGER_GONE);
 }
 
@@ -62,7 +62,7 @@ static void a_later_opens_ledger_is_not_the_one_waited_for(void **state)
     begin(1, GOAL_COMPLETE);
     assert_int_equal(step(), LEDGER_WAITING);
     struct ledger_header later = {.open_id = OPEN_ID + 1, .nodes = 1};
-    assert_int_equal(ledger_replace(&site, OPEN_ID, &later, NULL, 0600, &error), 0);
+    assert_int_equal(ledger_replace(&location, OPEN_ID, &later, NULL, 0600, &error), 0);
     assert_int_equal(step(), LEDGER_GONE);
 }
 
@@ -134,7 +134,7 @@ static void a_blank_header_gets_a_moment_before_it_counts_as_damage(void **state
 {
     (void)state;
     begin(1, GOAL_COMPLETE);
-    put_file(site.name, "");
+    put_file(location.name, "");
     assert_int_equal(step(), LEDGER_WAITING);
     waiter.started_ms -= TIMEOUT_MS; /* however long the wait has lasted */
     assert_int_equal(step(), LEDGER_WAITING);
