@@ -65,6 +65,12 @@ static const struct setting_row table[SETTING_COUNT] = {
          .initial = "8", .choices = "0 (never) to 1000000",
          .summary = "costly fences in a row that end staging"},
         FIELD(KIND_COUNT, fence_limit), .most = 1000000},
+    [SETTING_DRAIN] = {
+        {.key = "drain", .variable = "SPILLWAY_DRAIN", .scope = SCOPE_FILE,
+         .hint = "local_cache_drain",
+         .initial = "auto", .choices = "auto, buffered, direct, sync",
+         .summary = "how the drain writes to the file system"},
+        FIELD(KIND_WORD, drain), .words = {"auto", "buffered", "direct", "sync"}},
     [SETTING_CAPACITY] = {
         {.key = "capacity", .variable = "SPILLWAY_CAPACITY", .scope = SCOPE_PROCESS,
          .initial = "80%", .choices = "a size or share above 0, such as 64M, 1.5 TiB, 50%",

@@ -1,6 +1,7 @@
 /* The settings in force, and the one table that names them. Pure code, but for the environment. */
 #pragma once
 
+#include "common/base/drain_mode.h"
 #include "common/base/error.h"
 #include "common/base/say.h"
 
@@ -14,6 +15,7 @@ enum setting {
     SETTING_SYNC,
     SETTING_INDEPENDENT,
     SETTING_FENCE_LIMIT,
+    SETTING_DRAIN,
     SETTING_CAPACITY,
     SETTING_RESERVE,
     SETTING_BANDWIDTH,
@@ -49,6 +51,7 @@ struct settings {
     enum close_mode close;
     enum sync_mode sync;
     enum independent_mode independent;
+    enum drain_mode drain;
     int fence_limit;        /* costly fences in a row that end staging; 0: never */
     struct amount capacity; /* a share is of the free space */
     struct amount reserve;  /* a share is of the file system's size */

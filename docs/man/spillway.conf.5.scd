@@ -81,6 +81,11 @@ A rule may set these. Each is shown with its default and its MPI hint.
 	A file stops staging after this many costly waits for the drain in a row; 0
 	means never.
 
+*drain* = auto (local_cache_drain)
+	How the drain writes: through the page cache (*buffered*), past it
+	(*direct*), or with a sync for each write (*sync*). *auto* chooses by file
+	system.
+
 *timeout* = 60s
 	How long a daemon or node may stay silent. A wait that makes progress never
 	times out.
