@@ -1,6 +1,6 @@
 /* spillwayd: a daemon in the foreground, or one of the two keepers. */
 #include "common/base/text.h"
-#include "common/config/site.h"
+#include "common/config/conf.h"
 #include "common/ipc/folder.h"
 #include "daemon/keeper/keeper.h"
 #include "daemon/server/daemon.h"
@@ -47,7 +47,7 @@ static enum say_style stderr_style(void)
 static bool load_settings(enum strictness strictness, struct settings *settings)
 {
     struct error error;
-    if (site_settings(strictness, settings, &error) < 0) {
+    if (conf_settings(strictness, settings, &error) < 0) {
         say(SAY_ERROR, "%s", error.text);
         return false;
     }

@@ -1,7 +1,7 @@
 /* What site_read.c makes of a configuration, and site.c applies. Every value in it is valid. */
 #pragma once
 
-#include "common/config/site.h"
+#include "common/config/conf.h"
 
 #include <libconfig.h>
 
@@ -12,7 +12,7 @@ struct site_rule {
     const char *values[SETTING_COUNT]; /* NULL where the rule is silent */
 };
 
-struct site {
+struct conf {
     config_t tree;
     struct settings top_level;
     struct site_rule *rules;

@@ -1,6 +1,6 @@
 /* The `spillway` command: its table of commands, their options and their help. */
 #include "common/base/text.h"
-#include "common/config/site.h"
+#include "common/config/conf.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
 
@@ -254,7 +254,7 @@ static int start(const struct command *command, int argc, char **argv)
     if (misuse)
         return refuse(command, misuse);
     struct error error;
-    if (site_settings(STRICT, &invocation.settings, &error) < 0) {
+    if (conf_settings(STRICT, &invocation.settings, &error) < 0) {
         /* No prefix: editors and scripts expect the line to begin with FILE:LINE. */
         fprintf(stderr, "%s\n", escaped(error.text).text);
         return EXIT_USAGE;

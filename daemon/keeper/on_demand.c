@@ -9,7 +9,7 @@
  * stop, or when daemons keep failing before they listen. The next job then starts another. */
 #include "common/base/sys.h"
 #include "common/base/text.h"
-#include "common/config/site.h"
+#include "common/config/conf.h"
 #include "common/ipc/folder.h"
 #include "daemon/keeper/keeper.h"
 #include "daemon/keeper/process.h"
@@ -106,7 +106,7 @@ static int run_daemon(const char *path, int ready, int messages)
                                      .keeper_link = -1,
                                      .ready = READY_FD};
     struct error error;
-    if (site_settings(LENIENT, &options.settings, &error) < 0) {
+    if (conf_settings(LENIENT, &options.settings, &error) < 0) {
         say(SAY_ERROR, "%s", error.text);
         return DAEMON_CANNOT_START;
     }

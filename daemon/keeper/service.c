@@ -8,7 +8,7 @@
  * and the client tries again. When there can be no daemon, the client is told why. */
 #include "common/base/sys.h"
 #include "common/base/text.h"
-#include "common/config/site.h"
+#include "common/config/conf.h"
 #include "common/ipc/protocol.h"
 #include "daemon/keeper/keeper.h"
 #include "daemon/keeper/process.h"
@@ -159,7 +159,7 @@ static void reload(struct keeper *keeper)
 {
     struct settings fresh;
     struct error error;
-    if (site_settings(STRICT, &fresh, &error) < 0) {
+    if (conf_settings(STRICT, &fresh, &error) < 0) {
         say(SAY_ERROR, "%s; the old settings stay", error.text);
         return;
     }

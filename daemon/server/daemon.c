@@ -1,6 +1,6 @@
 /* Starting, listening, signals, and leaving. */
 #include "common/base/sys.h"
-#include "common/config/site.h"
+#include "common/config/conf.h"
 #include "daemon/server/connection.h"
 
 #include <errno.h>
@@ -105,7 +105,7 @@ static void on_signal(uv_signal_t *signal, int number)
             uv_stop(signal->loop);
         signalled = true;
         stop();
-    } else if (site_settings(server.options.strictness, &settings, &error) < 0) {
+    } else if (conf_settings(server.options.strictness, &settings, &error) < 0) {
         say(SAY_ERROR, "%s; keeping the old settings", error.text);
     } else {
         server.options.settings = settings;

@@ -1,7 +1,7 @@
 #include "interpose/file/hints.h"
 
 #include "common/base/sys.h"
-#include "common/config/site.h"
+#include "common/config/conf.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +19,7 @@ struct decision {
     char hints[RULE_HINTS_SIZE]; /* keys and values, each ending with a NUL */
 };
 
-static struct site *site;
+static struct conf *site;
 
 /* Found in silence, because it decides whether the faults of the other settings are told. */
 static enum say_level wanted_level(void)
@@ -27,7 +27,7 @@ static enum say_level wanted_level(void)
     struct error ignored;
     struct settings settings;
     say_set_level(SAY_ERROR);
-    (void)site_resolve(site, NULL, LENIENT, &settings, &ignored);
+    (void)conf_resolve(site, NULL, LENIENT, &settings, &ignored);
     return settings.log;
 }
 
@@ -37,8 +37,8 @@ static void load_site(void)
     struct settings settings;
     /* Every rank reads the same faults, and one complaint is enough. */
     say_set_level(mpi_is_first() ? wanted_level() : SAY_ERROR);
-    site = site_load(LENIENT, &ignored);
-    (void)site_resolve(site, NULL, LENIENT, &settings, &ignored);
+    site = conf_load(LENIENT, &ignored);
+    (void)conf_resolve(site, NULL, LENIENT, &settings, &ignored);
 }
 
 static bool get_hint(MPI_Info info, const char *key, char value[MPI_MAX_INFO_VAL + 1])
@@ -67,7 +67,7 @@ static const char *path_for_rules(const char *path, char real[PATH_MAX])
 {
     struct ledger_location where;
     struct error ignored;
-    if (!site_has_rules(site) || ledger_locate(path, &where, real, &ignored) < 0)
+    if (!conf_has_rules(site) || ledger_locate(path, &where, real, &ignored) < 0)
         return path;
     sys_close(&where.directory);
     return real;
@@ -77,7 +77,7 @@ static void resolve(const char *path, MPI_Info info, bool speaks, struct setting
 {
     struct error ignored;
     say_set_level(speaks ? wanted_level() : SAY_ERROR);
-    (void)site_resolve(site, path, LENIENT, settings, &ignored);
+    (void)conf_resolve(site, path, LENIENT, settings, &ignored);
     read_hints(info, settings);
     say_set_level(settings->log);
 }
@@ -147,7 +147,7 @@ MPI_Info hints_resolve(struct handle *handle, MPI_Info given)
                            0,
                            ""};
     if (team->rank == 0)
-        site_each_hint(site, path, add_rule_hint, &own);
+        conf_each_hint(site, path, add_rule_hint, &own);
     struct decision decision = own;
     team_broadcast(team, &decision, sizeof decision);
     settings->flush = decision.values.flush;

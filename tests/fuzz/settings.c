@@ -1,5 +1,5 @@
 /* The input as a configuration file, and as the value of each setting. */
-#include "common/config/site.h"
+#include "common/config/conf.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_hint(void *context, const char *hint, const char *value)
@@ -26,15 +26,15 @@ static void as_file(const char *text, size_t size, enum strictness strictness)
 {
     struct error error = {0};
     struct settings settings;
-    struct site *site = site_parse("f", text, size, strictness, &error);
-    require(site || (strictness == STRICT && strncmp(error.text, "f:", 2) == 0));
-    require(site_resolve(site, "/lustre/a/checkpoints/b.h5", LENIENT, &settings, &error) == 0);
-    site_each_hint(site, "/lustre/a/checkpoints/b.h5", check_hint, NULL);
+    struct conf *conf = conf_parse("f", text, size, strictness, &error);
+    require(conf || (strictness == STRICT && strncmp(error.text, "f:", 2) == 0));
+    require(conf_resolve(conf, "/lustre/a/checkpoints/b.h5", LENIENT, &settings, &error) == 0);
+    conf_each_hint(conf, "/lustre/a/checkpoints/b.h5", check_hint, NULL);
     for (int i = 0; i < SETTING_COUNT; i++) {
         if (settings.origin[i] != FROM_DEFAULT)
             check_reads_back(&settings, i);
     }
-    site_free(site);
+    conf_free(conf);
 }
 
 static void as_value(const char *text)

@@ -1,16 +1,16 @@
 /* The settings page and the shipped files agree with the table. Runs from the repository's root. */
-#include "common/config/site.h"
+#include "common/config/conf.h"
 #include "tests/unit/support.h"
 
 #include <glob.h>
 
-static struct site *parse(const char *name, const char *text, size_t size)
+static struct conf *parse(const char *name, const char *text, size_t size)
 {
     struct error error;
-    struct site *site = site_parse(name, text, size, STRICT, &error);
-    if (!site)
+    struct conf *conf = conf_parse(name, text, size, STRICT, &error);
+    if (!conf)
         fail_msg("%s", error.text);
-    return site;
+    return conf;
 }
 
 static void the_page_has_exactly_the_tables_rows(void **state)
@@ -46,7 +46,7 @@ static void the_pages_examples_parse(void **state)
     for (const char *at = get_file("docs/settings.md"); (at = strstr(at, "```libconfig\n"));
          examples++) {
         at += strlen("```libconfig\n");
-        site_free(parse("docs/settings.md", at, (size_t)(strstr(at, "```") - at)));
+        conf_free(parse("docs/settings.md", at, (size_t)(strstr(at, "```") - at)));
     }
     assert_true(examples > 0);
 }
@@ -56,12 +56,12 @@ static void the_commented_file_sets_nothing_and_shows_every_default(void **state
     (void)state;
     char *text = get_file("config/spillway.conf");
     for (int uncommented = 0; uncommented <= 1; uncommented++) {
-        struct site *site = parse("config/spillway.conf", text, strlen(text));
+        struct conf *conf = parse("config/spillway.conf", text, strlen(text));
         struct settings settings;
         struct error error;
-        assert_int_equal(site_resolve(site, NULL, STRICT, &settings, &error), 0);
-        assert_int_equal(site_has_rules(site), uncommented);
-        site_free(site);
+        assert_int_equal(conf_resolve(conf, NULL, STRICT, &settings, &error), 0);
+        assert_int_equal(conf_has_rules(conf), uncommented);
+        conf_free(conf);
         for (int i = 0; i < SETTING_COUNT; i++) {
             char value[PATH_MAX];
             settings_format(&settings, i, value, sizeof value);
@@ -83,9 +83,9 @@ static void the_site_examples_parse(void **state)
     assert_int_equal(glob("config/examples/*.conf", 0, NULL, &found), 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         const char *text = get_file(found.gl_pathv[i]);
-        struct site *site = parse(found.gl_pathv[i], text, strlen(text));
-        assert_true(site_has_rules(site));
-        site_free(site);
+        struct conf *conf = parse(found.gl_pathv[i], text, strlen(text));
+        assert_true(conf_has_rules(conf));
+        conf_free(conf);
     }
     globfree(&found);
 }

@@ -3,29 +3,29 @@
 
 #include "common/config/settings.h"
 
-struct site;
+struct conf;
 
 /* Reads SPILLWAY_CONFIG, else /etc/spillway/spillway.conf, which may be absent. A strict load
  * returns NULL with one line, "FILE:LINE: fault; choices". A lenient load warns and keeps what it
  * can. Every function below takes NULL as an empty file. */
-struct site *site_load(enum strictness strictness, struct error *error);
+struct conf *conf_load(enum strictness strictness, struct error *error);
 /* The same from memory. `name` is for messages. It opens no file, so @include is a fault. */
-struct site *site_parse(const char *name, const char *text, size_t size, enum strictness strictness,
+struct conf *conf_parse(const char *name, const char *text, size_t size, enum strictness strictness,
                         struct error *error);
-void site_free(struct site *site);
+void conf_free(struct conf *site);
 
-bool site_has_rules(const struct site *site);
+bool conf_has_rules(const struct conf *site);
 
 /* Fills `settings` from the defaults, the top level, the rules that match `path` (absolute, or NULL
  * for none) and the environment. */
-int site_resolve(const struct site *site, const char *path, enum strictness strictness,
+int conf_resolve(const struct conf *site, const char *path, enum strictness strictness,
                  struct settings *settings, struct error *error);
 
 /* Calls `visit` for each MPI hint that the rules set for `path`, weakest first. Spillway's own
- * hints are not among them: site_resolve applies those. */
-void site_each_hint(const struct site *site, const char *path,
+ * hints are not among them: conf_resolve applies those. */
+void conf_each_hint(const struct conf *site, const char *path,
                     void (*visit)(void *context, const char *hint, const char *value),
                     void *context);
 
-/* site_load and site_resolve with no path, for the programs. */
-int site_settings(enum strictness strictness, struct settings *settings, struct error *error);
+/* conf_load and conf_resolve with no path, for the programs. */
+int conf_settings(enum strictness strictness, struct settings *settings, struct error *error);

@@ -1,4 +1,4 @@
-#include "common/config/site.h"
+#include "common/config/conf.h"
 #include "tests/unit/support.h"
 
 #include <errno.h>
@@ -7,18 +7,18 @@
 
 static struct error error;
 
-static struct site *parse(const char *text, enum strictness strictness)
+static struct conf *parse(const char *text, enum strictness strictness)
 {
-    return site_parse("f", text, strlen(text), strictness, &error);
+    return conf_parse("f", text, strlen(text), strictness, &error);
 }
 
-/* Frees the site. */
-static struct settings resolve(struct site *site, const char *path)
+/* Frees the conf. */
+static struct settings resolve(struct conf *conf, const char *path)
 {
     struct settings settings;
-    if (!site || site_resolve(site, path, STRICT, &settings, &error) < 0)
+    if (!conf || conf_resolve(conf, path, STRICT, &settings, &error) < 0)
         fail_msg("%s", error.text);
-    site_free(site);
+    conf_free(conf);
     return settings;
 }
 
@@ -27,16 +27,16 @@ static struct settings of(const char *text, const char *path)
     return resolve(parse(text, STRICT), path);
 }
 
-static struct site *load(const char *path)
+static struct conf *load(const char *path)
 {
     setenv("SPILLWAY_CONFIG", path, 1);
-    return site_load(STRICT, &error);
+    return conf_load(STRICT, &error);
 }
 
-static void assert_fault(const struct site *site, const char *start)
+static void assert_fault(const struct conf *conf, const char *start)
 {
-    if (site || strncmp(error.text, start, strlen(start)) != 0)
-        fail_msg("expected \"%s\", got \"%s\"", start, site ? "no fault" : error.text);
+    if (conf || strncmp(error.text, start, strlen(start)) != 0)
+        fail_msg("expected \"%s\", got \"%s\"", start, conf ? "no fault" : error.text);
 }
 
 static void files_read_the_same_however_they_were_saved(void **state)
@@ -58,7 +58,7 @@ static void files_read_the_same_however_they_were_saved(void **state)
         assert_int_equal(settings.origin[SETTING_CAPACITY], FROM_FILE);
     }
     static const char utf16[] = "\xff\xfel\0o\0g\0=\0i\0n\0f\0o\0\r\0\n";
-    assert_int_equal(resolve(site_parse("f", utf16, sizeof utf16, STRICT, &error), NULL).log,
+    assert_int_equal(resolve(conf_parse("f", utf16, sizeof utf16, STRICT, &error), NULL).log,
                      SAY_INFO);
 }
 
@@ -112,20 +112,20 @@ static void each_fault_has_its_line(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_fault(parse(cases[i][0], STRICT), cases[i][1]);
-    assert_fault(site_parse("f", "\n\0log = x;", 10, STRICT, &error), "f:2: a NUL byte");
+    assert_fault(conf_parse("f", "\n\0log = x;", 10, STRICT, &error), "f:2: a NUL byte");
 }
 
 static void a_job_keeps_the_good_part_of_a_bad_file(void **state)
 {
     (void)state;
     int saved = capture_start();
-    struct site *site =
+    struct conf *conf =
         parse("colse = wait; flush = never; sync = local;\n"
               "rules = ({ path = \"x\"; cache = off; }, { path = \"/\"; close = detach; });",
               LENIENT);
-    struct site *broken = parse("sync = local; }", LENIENT);
+    struct conf *broken = parse("sync = local; }", LENIENT);
     assert_int_equal(count_lines(capture_end(saved)), 4);
-    struct settings settings = resolve(site, "/x");
+    struct settings settings = resolve(conf, "/x");
     assert_true(settings.cache && settings.sync == SYNC_LOCAL && settings.close == CLOSE_DETACH);
     assert_int_equal(resolve(broken, NULL).sync, SYNC_GLOBAL);
 }
@@ -165,7 +165,7 @@ static void each_place_overrides_the_weaker_ones(void **state)
     assert_int_equal(settings.origin[SETTING_CACHE], FROM_RULE);
     setenv("SPILLWAY_CACHE", "on", 1);
     assert_true(of(text, "/a/b/z").cache);
-    assert_int_equal(site_resolve(NULL, "/a", STRICT, &settings, &error), 0);
+    assert_int_equal(conf_resolve(NULL, "/a", STRICT, &settings, &error), 0);
     assert_int_equal(settings.timeout_ms, 60000);
     assert_int_equal(settings.origin[SETTING_CACHE], FROM_ENVIRONMENT);
 }
@@ -178,18 +178,18 @@ static void note_hint(void *context, const char *hint, const char *value)
 static void rules_pass_any_hint_on_as_written(void **state)
 {
     (void)state;
-    struct site *site = parse(
+    struct conf *conf = parse(
         "rules = ("
         "{ path = \"/\"; hints = { cb_buffer_size = 8589934592; local_cache = on; a = true; }; },"
         "{ path = \"/other\"; hints = { b = 1; }; },"
         "{ path = \"*.h5\"; hints = { cb_config_list = *:2; a = \"No\"; }; });",
         STRICT);
     char seen[512] = "";
-    assert_true(site_has_rules(site));
-    assert_false(site_has_rules(NULL));
-    site_each_hint(site, "/x.h5", note_hint, seen);
+    assert_true(conf_has_rules(conf));
+    assert_false(conf_has_rules(NULL));
+    conf_each_hint(conf, "/x.h5", note_hint, seen);
     assert_string_equal(seen, "cb_buffer_size=8589934592 a=true cb_config_list=*:2 a=No ");
-    site_free(site);
+    conf_free(conf);
 }
 
 static void includes_are_relative_to_the_file_that_names_them(void **state)
@@ -236,9 +236,9 @@ static void a_named_file_must_be_a_small_file(void **state)
     assert_fault(load("big"), "big: larger than 256 KiB");
     assert_fault(load("absent"), "absent: No such file");
     struct settings settings;
-    assert_int_equal(site_settings(STRICT, &settings, &error), -1);
+    assert_int_equal(conf_settings(STRICT, &settings, &error), -1);
     int saved = capture_start();
-    int result = site_settings(LENIENT, &settings, &error);
+    int result = conf_settings(LENIENT, &settings, &error);
     assert_int_equal(count_lines(capture_end(saved)), 1);
     assert_int_equal(result, 0);
     assert_true(settings.cache);
@@ -249,7 +249,7 @@ static void the_threads_locale_is_left_alone(void **state)
     (void)state;
     locale_t own = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     uselocale(own);
-    site_free(parse("log = info;", STRICT));
+    conf_free(parse("log = info;", STRICT));
     assert_ptr_equal(uselocale(LC_GLOBAL_LOCALE), own);
     freelocale(own);
 }

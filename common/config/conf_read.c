@@ -15,7 +15,7 @@
 enum { LONGEST_HINT = 35, LONGEST_HINT_VALUE = 255 };
 
 struct reader {
-    struct site *site;
+    struct conf *site;
     struct site_text text;
     enum strictness strictness;
     struct error fault;
@@ -195,9 +195,9 @@ static int read_tree(struct reader *reader)
 }
 
 /* Ends a load whose text was prepared with the result `prepared`. */
-static struct site *finish(struct reader *reader, int prepared, struct error *error)
+static struct conf *finish(struct reader *reader, int prepared, struct error *error)
 {
-    struct site *site = reader->site = calloc(1, sizeof *site);
+    struct conf *site = reader->site = calloc(1, sizeof *site);
     if (site) {
         config_init(&site->tree);
         settings_defaults(&site->top_level);
@@ -208,7 +208,7 @@ static struct site *finish(struct reader *reader, int prepared, struct error *er
     site_text_free(&reader->text);
     if (failed && reader->strictness == STRICT) {
         *error = reader->fault;
-        site_free(site);
+        conf_free(site);
         return NULL;
     }
     if (failed)
@@ -216,7 +216,7 @@ static struct site *finish(struct reader *reader, int prepared, struct error *er
     return site;
 }
 
-struct site *site_load(enum strictness strictness, struct error *error)
+struct conf *conf_load(enum strictness strictness, struct error *error)
 {
     struct reader reader = {.strictness = strictness};
     const char *named = getenv("SPILLWAY_CONFIG");
@@ -228,7 +228,7 @@ struct site *site_load(enum strictness strictness, struct error *error)
     return finish(&reader, prepared, error);
 }
 
-struct site *site_parse(const char *name, const char *text, size_t size, enum strictness strictness,
+struct conf *conf_parse(const char *name, const char *text, size_t size, enum strictness strictness,
                         struct error *error)
 {
     struct reader reader = {.strictness = strictness};
@@ -236,7 +236,7 @@ struct site *site_parse(const char *name, const char *text, size_t size, enum st
     return finish(&reader, prepared, error);
 }
 
-void site_free(struct site *site)
+void conf_free(struct conf *site)
 {
     if (!site)
         return;

@@ -1,5 +1,5 @@
 /* Applies a configuration to a path. Every rule that matches counts, and the later one wins. */
-#include "common/config/site.h"
+#include "common/config/conf.h"
 
 #include "common/config/site_rules.h"
 #include "common/config/spelling.h"
@@ -28,12 +28,12 @@ static bool rule_matches(const struct site_rule *rule, const char *path)
     return false;
 }
 
-bool site_has_rules(const struct site *site)
+bool conf_has_rules(const struct conf *site)
 {
     return site && site->rule_count > 0;
 }
 
-int site_resolve(const struct site *site, const char *path, enum strictness strictness,
+int conf_resolve(const struct conf *site, const char *path, enum strictness strictness,
                  struct settings *settings, struct error *error)
 {
     if (site)
@@ -53,7 +53,7 @@ int site_resolve(const struct site *site, const char *path, enum strictness stri
     return settings_read_environment(settings, strictness, error);
 }
 
-void site_each_hint(const struct site *site, const char *path,
+void conf_each_hint(const struct conf *site, const char *path,
                     void (*visit)(void *context, const char *hint, const char *value),
                     void *context)
 {
@@ -69,12 +69,12 @@ void site_each_hint(const struct site *site, const char *path,
     }
 }
 
-int site_settings(enum strictness strictness, struct settings *settings, struct error *error)
+int conf_settings(enum strictness strictness, struct settings *settings, struct error *error)
 {
-    struct site *site = site_load(strictness, error);
+    struct conf *site = conf_load(strictness, error);
     if (!site && strictness == STRICT)
         return -1;
-    int result = site_resolve(site, NULL, strictness, settings, error);
-    site_free(site);
+    int result = conf_resolve(site, NULL, strictness, settings, error);
+    conf_free(site);
     return result;
 }
