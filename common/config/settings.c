@@ -175,7 +175,7 @@ int settings_read_environment(struct settings *settings, enum strictness strictn
         struct error fault;
         if (!value || !*value || settings_set(settings, i, value, FROM_ENVIRONMENT, &fault) == 0)
             continue;
-        if (strictness == STRICT)
+        if (strictness != LENIENT)
             return error_set(error, fault.code, "%s: %s", variable, fault.text);
         say_once(SAY_WARN, "ignoring %s: %s", variable, fault.text);
     }

@@ -97,9 +97,12 @@ int settings_set(struct settings *settings, enum setting setting, const char *va
 void settings_format(const struct settings *settings, enum setting setting, char *text,
                      size_t size);
 
-/* Strict: the first bad value fails. Lenient, for use inside a job: each bad value is passed to
- * say_once and ignored, and nothing fails. */
-enum strictness { STRICT, LENIENT };
+/* What a mistake does. One that is passed over goes to say_once, and fails nothing. */
+enum strictness {
+    STRICT,       /* the first one fails */
+    LENIENT,      /* each is passed over: for use inside a job */
+    LENIENT_FILE, /* the file's are passed over, as a user cannot mend them; a bad variable fails */
+};
 
 int settings_read_environment(struct settings *settings, enum strictness strictness,
                               struct error *error);
