@@ -1,22 +1,26 @@
 # lint and format. A C file that passed clang-tidy is not checked again until it, a header or the
 # list of checks changes.
 
-.PHONY: lint format lint-format lint-shell lint-python lint-tidy
+.PHONY: lint format lint-layers lint-format lint-shell lint-python lint-tidy
 
 SOURCE_FOLDERS := $(wildcard common interpose daemon tests scripts systemd .ci)
 C_FILES := $(shell find $(SOURCE_FOLDERS) -name '*.[ch]')
 SHELL_FILES = $(sort $(shell find $(SOURCE_FOLDERS) -name '*.bats' -o -name '*.bash'; \
 	grep -rIlE '^.!.*[/ ](ba)?sh$$' $(SOURCE_FOLDERS)))
 # Programs that are run by the tests need no annotations.
-TYPED_PYTHON = $(wildcard tests/bench/*.py scripts/*.py)
+TYPED_PYTHON = $(wildcard tests/bench/*.py scripts/*.py) scripts/check-layers
 
 lint:
 	@scripts/install-deps build test lint
-	@$(MAKE) -s -k -Otarget $(SUBMAKE_FLAGS) lint-shell lint-format lint-python lint-tidy
+	@$(MAKE) -s -k -Otarget $(SUBMAKE_FLAGS) lint-layers lint-shell lint-format lint-python lint-tidy
 
 format:
 	@scripts/install-deps lint
 	@clang-format -i $(C_FILES)
+
+# FOLDERS="daemon/file ..." reports only their faults.
+lint-layers:
+	scripts/check-layers $(FOLDERS)
 
 lint-format:
 	clang-format --dry-run --Werror $(C_FILES)
@@ -25,7 +29,7 @@ lint-shell:
 	shellcheck -x -P SCRIPTDIR $(SHELL_FILES)
 
 lint-python:
-	$(if $(TYPED_PYTHON),mypy --strict --no-error-summary --cache-dir $(BUILD)/mypy $(TYPED_PYTHON))
+	mypy --strict --no-error-summary --cache-dir $(BUILD)/mypy $(TYPED_PYTHON)
 
 TIDY_INCLUDES = $(MPI_INCLUDES_$(firstword $(MPIS))) \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I hdf5-$(firstword $(MPIS)))) \
