@@ -72,6 +72,7 @@ static void adopt_entry(void *context, const char *name)
         file->progress = loaded ? memcpy(progress, adoption->progress, size) : progress;
     if (!progress || (!loaded && hold_unreadable(file, name, &cause) < 0)) {
         error_set(adoption->error, ENOMEM, "out of memory while reading the spool");
+        free(file ? file->batch : NULL);
         free(file ? file->progress : NULL);
         free(file);
         return;

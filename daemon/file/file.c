@@ -17,7 +17,8 @@ struct file *file_new(struct server *server, uint64_t id)
 {
     struct file *file = calloc(1, sizeof *file);
     struct progress *progress = calloc(1, progress_size(0));
-    if (!file || !progress) {
+    if (!file || !progress ||
+        !(file->batch = batch_task_new(&server->pool, passes_batch_done, file))) {
         free(file);
         free(progress);
         return NULL;
@@ -25,8 +26,7 @@ struct file *file_new(struct server *server, uint64_t id)
     file->server = server;
     file->progress = progress;
     file->store.identity.id = id;
-    file->store.fd = file->directory = file->given = -1;
-    file->drain.target.fd = file->drain.given = file->post.ledger.fd = -1;
+    file->store.fd = file->directory = file->post.ledger.fd = -1;
     TAILQ_INIT(&file->segments);
     TAILQ_INIT(&file->waiters);
     return file;
@@ -36,7 +36,6 @@ void file_enlist(struct file *file)
 {
     struct server *server = file->server;
     uint64_t device = file->store.identity.device;
-    file->drain_task = (struct task){.owner = file, .kind = LANE_DRAIN, .device = device};
     file->post_task = (struct task){.owner = file, .kind = LANE_LEDGER, .device = device};
     file->sync_task = (struct task){.owner = file, .kind = LANE_SPOOL};
     file->bell.listened_ms = file->posted_ms = now_ms();
@@ -89,6 +88,7 @@ struct file *file_create(struct server *server, const struct message *request, s
         file_enlist(file);
         return file;
     }
+    free(file->batch);
     free(file->progress);
     free(file);
     return NULL;
@@ -105,8 +105,8 @@ struct file *file_find(struct server *server, uint64_t id)
 
 static void close_descriptors(struct file *file)
 {
-    int *fds[] = {&file->drain.target.fd, &file->drain.given, &file->given, &file->post.ledger.fd,
-                  &file->directory};
+    batch_task_close(file->batch, file->store.identity.device);
+    int *fds[] = {&file->post.ledger.fd, &file->directory};
     for (size_t i = 0; i < COUNT_OF(fds); i++) {
         pool_close(&file->server->pool, file->store.identity.device, *fds[i]);
         *fds[i] = -1;
@@ -116,6 +116,7 @@ static void close_descriptors(struct file *file)
 static void free_file(uv_handle_t *timer)
 {
     struct file *file = timer->data;
+    free(file->batch);
     free(file->progress);
     free(file);
 }
@@ -236,10 +237,7 @@ void file_take_descriptors(struct file *file, struct message_fds *fds)
 {
     if (fds->count != 2)
         return;
-    if (file->given < 0) {
-        file->given = fds->fd[0];
-        fds->fd[0] = -1;
-    }
+    batch_task_offer_target(file->batch, &fds->fd[0]);
     if (file->directory < 0) {
         file->directory = fds->fd[1];
         fds->fd[1] = -1;
@@ -257,7 +255,7 @@ bool file_is_pending(const struct file *file)
 
 bool file_is_busy(const struct file *file)
 {
-    return file->drain_task.busy || file->post_task.busy || file->sync_task.busy;
+    return batch_task_is_busy(file->batch) || file->post_task.busy || file->sync_task.busy;
 }
 
 bool file_has_loss(const struct file *file)
@@ -280,8 +278,7 @@ int64_t file_pending_bytes(const struct file *file)
     int64_t bytes = file_staged_bytes(file) - file->progress->drained_bytes;
     if (bytes == 0 || !file_is_pending(file))
         return 0;
-    bool writing = file->drain_task.busy && !file->drain.copy_to;
-    return MAX(bytes - (writing ? file->drain.written : 0), 1);
+    return MAX(bytes - batch_task_written(file->batch), 1);
 }
 
 uint64_t file_logged_call(const struct file *file)

@@ -9,8 +9,8 @@
 #pragma once
 
 #include "common/ipc/protocol.h"
+#include "daemon/file/batch_task.h"
 #include "daemon/server/server.h"
-#include "daemon/work/drain.h"
 #include "daemon/work/ledger_task.h"
 #include "daemon/work/log_sync.h"
 
@@ -51,7 +51,7 @@ struct file {
     int handles;                     /* slots that are SLOT_OPEN */
     bool connected[ENTRY_MAX_SLOTS]; /* and whose rank has a connection */
     int connections;
-    int directory, given; /* descriptors from a rank, or -1 */
+    int directory; /* a descriptor from a rank, or -1 */
 
     bool keep;             /* its drained segments stay */
     bool closes_early;     /* so its job gains nothing from a drain that starts at once */
@@ -72,8 +72,6 @@ struct file {
     int64_t look_ms, pending_ms, seen_activity; /* for the timing of background drains */
     int64_t woke_ms;                            /* when it last went from nothing pending to some */
     uint64_t rested_order;                      /* and the order counter before that */
-    int64_t drained_ms;                         /* when a batch last ended */
-    int64_t wrote_ms;                           /* and one that may have changed the target */
     int64_t closed_ns;                          /* wall clock of a handle's last close, or 0 */
     bool queued;                                /* it waits for an earlier checkpoint's drain */
 
@@ -87,13 +85,12 @@ struct file {
     char *copy_to; /* `recover --to` is under way */
     struct progress *copy_progress;
 
-    struct task drain_task, post_task, sync_task;
-    struct drain drain;
+    struct task post_task, sync_task;
+    struct batch_task *batch;
     struct post post;
     struct log_sync sync;
 
     int64_t adopted_bytes; /* drained before this daemon started */
-    struct rate rate;
 };
 
 /* file.c: life and death, and what can be read off the state. */
@@ -138,6 +135,7 @@ void files_wake(struct server *server);
 #define NEVER INT64_MAX
 int64_t passes_step(struct file *file);  /* passes.c */
 int64_t reports_step(struct file *file); /* reports.c */
+void passes_batch_done(void *owner, struct batch_outcome *outcome);
 /* Whether an earlier checkpoint drains first, unless someone waits for this very file. */
 bool passes_has_elder(const struct file *file);
 /* Whether the ledger would need a page written before this node writes to the target. */

@@ -94,11 +94,11 @@ static void end_pass(struct file *file, const struct pass *pass)
     file->pass.active = false;
 }
 
-static void note_success(struct file *file)
+static void note_success(struct file *file, struct batch_outcome *outcome)
 {
     struct progress *old = file->progress;
-    file->progress = file->drain.progress;
-    file->drain.progress = old;
+    file->progress = outcome->progress;
+    outcome->progress = old;
     file->trouble = TROUBLE_NONE;
     for (uint64_t i = 0; i < file->progress->slots; i++)
         file->store.board->slot[i].drained = file->progress->position[i];
@@ -107,17 +107,16 @@ static void note_success(struct file *file)
     if (memcmp(old->lost, file->progress->lost, sizeof old->lost) != 0 &&
         file_complaint(file, &loss))
         say(SAY_ERROR, "%s: %s", file->store.identity.path, loss.text);
-    if (file->drain.complete)
+    if (outcome->complete)
         end_pass(file, &file->pass);
     file->pending_ms = now_ms();
     /* With nothing to take, ranks are holding the rest back. */
-    file->look_ms = now_ms() + (file->drain.bytes ? 0 : LOOK_MS);
+    file->look_ms = now_ms() + (outcome->bytes ? 0 : LOOK_MS);
     file->seen_activity = -1;
 }
 
-static void end_copy(struct file *file)
+static void end_copy(struct file *file, struct error *error)
 {
-    struct error *error = &file->drain.error;
     if (!error->code && file->copy_progress->flags & (PROGRESS_LOST | PROGRESS_CUT))
         error_set(error, EIO, "what is intact was written to %s, but some of the logs are lost",
                   file->copy_to);
@@ -156,38 +155,27 @@ static void wake_queued(struct file *elder)
             file_wake(file);
 }
 
-static void batch_done(struct task *task)
+void passes_batch_done(void *owner, struct batch_outcome *outcome)
 {
-    struct file *file = task->owner;
-    struct drain *drain = &file->drain;
+    struct file *file = owner;
     file->server->draining--;
-    file->drained_ms = now_ms();
-    if (!drain->copy_to && !drain->unannounced)
-        file->wrote_ms = file->drained_ms;
-    if (drain->copy_to) {
+    if (outcome->copy) {
         struct progress *old = file->copy_progress;
-        file->copy_progress = drain->progress;
-        drain->progress = old;
-        if (drain->error.code || drain->complete)
-            end_copy(file);
-    } else if (!drain->error.code) {
-        note_success(file);
-    } else if (drain->cleared) {
+        file->copy_progress = outcome->progress;
+        outcome->progress = old;
+        if (outcome->error.code || outcome->complete)
+            end_copy(file, &outcome->error);
+    } else if (outcome->end == BATCH_DONE) {
+        note_success(file, outcome);
+    } else if (outcome->end == BATCH_CHECKED) {
         file->announcing = true;
-    } else if (!drain->cancelled) {
-        note_failure(file, &drain->error);
+    } else if (outcome->end == BATCH_FAILED) {
+        note_failure(file, &outcome->error);
     }
-    free(drain->progress);
-    drain->progress = NULL;
-    drain->copy_to = NULL;
+    free(outcome->progress);
     if (file->handles == 0)
         wake_queued(file);
     file_advance(file);
-}
-
-static void run_batch(struct task *task)
-{
-    drain_run(&((struct file *)task->owner)->drain);
 }
 
 /* With room for every slot in use. */
@@ -214,40 +202,28 @@ static int64_t batch_bytes(const struct server *server)
     return MAX(limit ? MIN(bytes, 2 * limit) : bytes, 1);
 }
 
-static int64_t start_batch(struct file *file, uint64_t limit)
+static int64_t start_batch(struct file *file, uint64_t limit, bool check_only)
 {
     struct server *server = file->server;
-    struct drain *drain = &file->drain;
-    /* After the limit was read: a slot that is newer than the copy has only later records. */
-    drain->progress =
-        copy_of(file->copy_to ? file->copy_progress : file->progress, file->store.board);
-    if (!drain->progress)
+    struct batch_plan plan = {.store = &file->store,
+                              .from = file->copy_to ? file->copy_progress : file->progress,
+                              .copy_to = file->copy_to,
+                              .directory = file->directory,
+                              .check_only = check_only,
+                              .urgent = tickets_outstanding(&file->drains),
+                              .writers = server->options.settings.threads,
+                              .meter = &server->meter};
+    plan.request = (struct batch_request){.logs = server->spool.logs,
+                                          .entry = file->store.identity.id,
+                                          .board = file->store.board,
+                                          .domain_size = file->store.identity.domain_size,
+                                          .limit = limit,
+                                          .enough = batch_bytes(server),
+                                          .tails_are_lost = file->progress->flags & PROGRESS_CUT,
+                                          .force = is_forced(file)};
+    if (batch_task_start(file->batch, &plan) < 0)
         return now_ms() + LOOK_MS;
-    drain->store = &file->store;
-    drain->request = (struct batch_request){.logs = server->spool.logs,
-                                            .entry = file->store.identity.id,
-                                            .board = file->store.board,
-                                            .domain_size = file->store.identity.domain_size,
-                                            .limit = limit,
-                                            .enough = batch_bytes(server),
-                                            .tails_are_lost = file->progress->flags & PROGRESS_CUT,
-                                            .force = is_forced(file)};
-    drain->copy_to = file->copy_to;
-    drain->directory = file->directory;
-    if (drain->given < 0) {
-        drain->given = file->given;
-        file->given = -1;
-    }
-    drain->writers = server->options.settings.threads;
-    drain->meter = &server->meter;
-    drain->cancelled = false;
-    drain->written = 0;
-    if (now_ms() - file->drained_ms > LONGEST_LINGER_MS)
-        rate_restart(&file->rate, file->progress->drained_bytes);
-    file->drain_task.run = run_batch;
-    file->drain_task.done = batch_done;
     server->draining++;
-    pool_submit(&server->pool, &file->drain_task);
     return NEVER;
 }
 
@@ -262,7 +238,7 @@ static int64_t start_copy_batch(struct file *file)
             memset(file->copy_progress->position, 0, file->copy_progress->slots * sizeof(uint64_t));
         file->copy_progress->drained_bytes = 0;
     }
-    return start_batch(file, UINT64_MAX);
+    return start_batch(file, UINT64_MAX, false);
 }
 
 /* The order matters: what is logged, then the counter, and only then, in the batch, the tails. A
@@ -329,18 +305,15 @@ static bool rest(struct file *file)
 int64_t passes_step(struct file *file)
 {
     bool urgent = tickets_outstanding(&file->drains);
-    if (file->drain_task.busy) {
-        if (!file->drain.copy_to && (file->abandoned || (file->server->paused && !urgent)))
-            file->drain.cancelled = true;
-        if (urgent && !file->drain_task.urgent) {
-            file->drain_task.urgent = true;
-            pool_dispatch(&file->server->pool);
-        }
+    if (batch_task_is_busy(file->batch)) {
+        if (file->abandoned || (file->server->paused && !urgent))
+            batch_task_cancel(file->batch);
+        if (urgent)
+            batch_task_hurry(file->batch);
         return NEVER;
     }
-    file->drain_task.urgent = urgent;
-    bool cleared = file->announcing;
-    file->announcing = file->drain.unannounced = false;
+    bool cleared = file->announcing, check_only = false;
+    file->announcing = false;
     if (file->copy_to)
         return start_copy_batch(file);
     if (file->unreadable)
@@ -363,14 +336,14 @@ int64_t passes_step(struct file *file)
     /* An announcement explains every earlier change of the target too, even another program's. So
      * a dead job's batch first runs only as far as the check of custody. */
     if (reports_must_announce(file)) {
-        file->drain.unannounced =
+        check_only =
             !cleared && !is_forced(file) && !store_has_ranks(&file->store, 0, ENTRY_MAX_SLOTS);
-        file->announcing = !file->drain.unannounced && file->post_failures == 0;
+        file->announcing = !check_only && file->post_failures == 0;
         if (file->announcing)
             return NEVER;
     }
     /* A pass that serves someone keeps its limit, or busy writers could put its end off forever. */
     if (!file->pass.active || file->pass.ticket <= MAX(file->drains.served, file->drains.refused))
         file->pass = plan_pass(file, urgent);
-    return start_batch(file, file->pass.limit);
+    return start_batch(file, file->pass.limit, check_only);
 }

@@ -41,9 +41,7 @@ static enum node_state state_of(const struct file *file)
 
 static bool is_writing(const struct file *file)
 {
-    const struct drain *drain = &file->drain;
-    return file->announcing || (file->drain_task.busy && !drain->copy_to && !drain->unannounced) ||
-           now_ms() - file->wrote_ms < WRITING_LINGERS_MS;
+    return file->announcing || batch_task_wrote_within(file->batch, WRITING_LINGERS_MS);
 }
 
 static void compose(const struct file *file, struct ledger_page *page)
@@ -141,7 +139,7 @@ static int64_t start(struct file *file, enum post_errand errand)
     post->store = &file->store;
     post->errand = errand;
     post->directory = file->directory;
-    post->explain = file->handles > 0 && !file->drain_task.busy &&
+    post->explain = file->handles > 0 && !batch_task_is_busy(file->batch) &&
                     file->store.board->touches != file->store.board->explained &&
                     now_ms() - file->explained_ms > PENDING_POLL_MS;
     if (post->explain)

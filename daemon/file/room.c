@@ -25,7 +25,7 @@ static bool evict(struct server *server)
 {
     struct file *file;
     TAILQ_FOREACH(file, &server->files, link) {
-        if (!file->keep || file->copy_to || file->unreadable || file->drain_task.busy ||
+        if (!file->keep || file->copy_to || file->unreadable || batch_task_is_busy(file->batch) ||
             file->progress->drained_bytes == 0)
             continue;
         if (file->kept && (file->connections > 0 || !TAILQ_EMPTY(&file->waiters)))

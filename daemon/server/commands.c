@@ -59,7 +59,7 @@ static int copy(struct connection *connection, struct file *file, const char *pa
         return -1;
     if (!(file->copy_to = strdup(path)))
         return error_set(error, ENOMEM, "the daemon is out of memory");
-    file->drain.cancelled = true;
+    batch_task_cancel(file->batch);
     connection_wait(connection, WAIT_COPY, file);
     return 0;
 }

@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MOST_RECENT = 64, RATE_LINGERS_MS = 200 };
+enum { MOST_RECENT = 64 };
 
 struct totals {
     int64_t staged, drained, pending, rate;
@@ -59,8 +59,7 @@ static json_t *describe(struct file *file, bool leaving, struct totals *totals)
     const struct identity *identity = &file->store.identity;
     int64_t staged = file_staged_bytes(file), pending = file_pending_bytes(file);
     int64_t drained = MAX(staged - pending, file->adopted_bytes);
-    bool moving = file->drain_task.busy || now_ms() - file->drained_ms < RATE_LINGERS_MS;
-    int64_t rate = moving && pending && !leaving ? rate_sample(&file->rate, drained) : 0;
+    int64_t rate = pending && !leaving ? batch_task_rate(file->batch, drained) : 0;
     pending = leaving ? 0 : pending;
     totals->staged += staged - file->adopted_bytes;
     totals->drained += drained - file->adopted_bytes;
