@@ -21,6 +21,7 @@ enum {
 enum entry_flag {
     ENTRY_ONCLOSE = 1 << 0,
     ENTRY_KEEP = 1 << 1,
+    /* Bits 16 and 17 are DRAIN_FLAGS. */
 };
 
 struct identity {

@@ -56,6 +56,7 @@ enum message_flag {
     FLAG_SYNC = 1 << 8,      /* FENCE: the program asked for it, so it does not count as one */
     FLAG_UNKNOWN = 1 << 9,   /* AWAIT reply: the daemon has no such entry any more */
     FLAG_EARLY = 1 << 10,    /* ATTACH: its close is not meant to wait */
+    /* ATTACH: bits 16 and 17 are DRAIN_FLAGS. */
 };
 
 struct attach_request {
