@@ -1,7 +1,7 @@
 /* Applies a configuration to a path. Every rule that matches counts, and the later one wins. */
 #include "common/config/conf.h"
 
-#include "common/config/site_rules.h"
+#include "common/config/conf_tree.h"
 #include "common/config/spelling.h"
 
 #include <fnmatch.h>

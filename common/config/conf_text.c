@@ -3,10 +3,10 @@
  * a last comment with no newline, and accepts a comment or string that never ends. So one pass
  * drops the comments, puts every bare value in quotes, expands the includes and bounds the
  * nesting. libconfig then sees only names, strings and punctuation, on their original lines. */
-#include "common/config/site_text.h"
+#include "common/config/conf_text.h"
 
 #include "common/base/text.h"
-#include "common/config/site_source.h"
+#include "common/config/conf_file.h"
 #include "common/config/spelling.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Reads a configuration and checks all of it, so that applying it later cannot fail. */
+#include "common/config/conf_tree.h"
+#include "common/config/conf_text.h"
 #include "common/config/setting_table.h"
-#include "common/config/site_rules.h"
-#include "common/config/site_text.h"
 #include "common/config/spelling.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
-#include "common/config/site_source.h"
+#include "common/config/conf_file.h"
 
 #include "common/base/sys.h"
-#include "common/config/site_text.h"
+#include "common/config/conf_text.h"
 
 #include <errno.h>
 #include <fcntl.h>
