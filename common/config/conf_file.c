@@ -1,96 +1,85 @@
 #include "common/config/conf_file.h"
 
 #include "common/base/sys.h"
-#include "common/config/conf_text.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-static char *with_unix_lines(const char *name, const char *bytes, size_t size, struct error *error)
+/* The C library's. <iconv.h> may be GNU libiconv's, which renames them to need that library. */
+void *iconv_open(const char *to, const char *from);
+size_t iconv(void *converter, char **in, size_t *in_left, char **out, size_t *out_left);
+int iconv_close(void *converter);
+
+/* Returns the length of the result, or -1. */
+static ssize_t from_utf16(char *text, size_t room, char *bytes, size_t size)
 {
-    char *text = calloc(size + 1, 1);
-    if (!text) {
+    void *converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        return -1;
+    char *end = text;
+    size_t result = iconv(converter, &bytes, &size, &end, &room);
+    iconv_close(converter);
+    return result == SIZE_MAX ? -1 : end - text;
+}
+
+static int decode(char *text, const char *name, const char *bytes, ssize_t size,
+                  struct error *error)
+{
+    if (size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0)) {
+        if ((size = from_utf16(text, 2 * (size_t)size, (char *)bytes, (size_t)size)) < 0)
+            return error_set(error, EINVAL, "%s:1: unreadable UTF-16; save the file as UTF-8 text",
+                             name);
+        bytes = text;
+    }
+    for (int i = 0, line = 1; i < size; i++) {
+        if (bytes[i] == '\0')
+            return error_set(error, EINVAL, "%s:%d: a NUL byte; save the file as UTF-8 text", name,
+                             line);
+        if (size - i >= 3 && memcmp(bytes + i, "\ufeff", 3) == 0) {
+            i += 2; /* files that were joined have a BOM in the middle */
+        } else if (size - i < 2 || memcmp(bytes + i, "\r\n", 2) != 0) {
+            *text = (char)(bytes[i] == '\r' ? '\n' : bytes[i]);
+            line += *text++ == '\n';
+        }
+    }
+    *text = '\0';
+    return 0;
+}
+
+char *conf_file_decode(const char *name, const char *bytes, size_t size, struct error *error)
+{
+    char *text = NULL;
+    if (size > CONF_MAX_BYTES)
+        error_set(error, EFBIG, "%s: larger than %d KiB", name, CONF_MAX_BYTES / 1024);
+    else if (!(text = calloc(2 * size + 1, 1)))
         error_system(error, "%s", name);
-        return NULL;
-    }
-    size_t used = 0;
-    int line = 1;
-    for (size_t i = 0; i < size; i++) {
-        if (bytes[i] == '\0') {
-            error_set(error, EINVAL, "%s:%d: a NUL byte; save the file as UTF-8 text", name, line);
-            free(text);
-            return NULL;
-        }
-        /* Files that were joined have a BOM in the middle. */
-        if (size - i >= 3 && memcmp(bytes + i, "\ufeff", 3) == 0)
-            i += 2;
-        else if (bytes[i] != '\r' || i + 1 == size || bytes[i + 1] != '\n') {
-            text[used] = (char)(bytes[i] == '\r' ? '\n' : bytes[i]);
-            line += text[used++] == '\n';
-        }
-    }
-    return text;
+    else if (decode(text, name, bytes, (ssize_t)size, error) == 0)
+        return text;
+    free(text);
+    return NULL;
 }
 
-static char *from_utf16(const char *name, const char *bytes, size_t size, struct error *error)
-{
-    size_t room = 2 * size, converted = SIZE_MAX;
-    char *utf8 = calloc(room, 1), *in = (char *)bytes, *out = utf8, *text = NULL;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter != -1) {
-        if (utf8)
-            converted = iconv(converter, &in, &size, &out, &room);
-        iconv_close(converter);
-    }
-    if (converted == SIZE_MAX)
-        error_set(error, EINVAL, "%s:1: unreadable UTF-16; save the file as UTF-8 text", name);
-    else
-        text = with_unix_lines(name, utf8, (size_t)(out - utf8), error);
-    free(utf8);
-    return text;
-}
-
-char *site_source_decode(const char *name, const char *bytes, size_t size, struct error *error)
-{
-    if (size > SITE_MAX_BYTES) {
-        error_set(error, EFBIG, "%s: larger than %d KiB", name, SITE_MAX_BYTES / 1024);
-        return NULL;
-    }
-    if (size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0))
-        return from_utf16(name, bytes, size, error);
-    return with_unix_lines(name, bytes, size, error);
-}
-
-static ssize_t read_regular(const char *path, char *bytes, size_t size, struct error *error)
+char *conf_file_read(const char *path, struct error *error)
 {
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     struct stat status;
-    ssize_t got = -1;
     bool known = fd >= 0 && fstat(fd, &status) == 0;
-    if (known && !S_ISREG(status.st_mode))
+    char *bytes = NULL, *text = NULL;
+    ssize_t size;
+    if (strcmp(path, "/dev/null") == 0)
+        text = conf_file_decode(path, "", 0, error);
+    else if (known && !S_ISREG(status.st_mode))
         error_set(error, EINVAL, "%s: %s", path,
                   S_ISDIR(status.st_mode) ? "a directory, not a file" : "not a regular file");
-    else if (!known || (got = sys_read_at(fd, bytes, size, 0)) < 0)
+    else if (!known || !(bytes = malloc(CONF_MAX_BYTES + 1)) ||
+             (size = sys_read_at(fd, bytes, CONF_MAX_BYTES + 1, 0)) < 0)
         error_system(error, "%s", path);
+    else
+        text = conf_file_decode(path, bytes, (size_t)size, error);
     sys_close(&fd);
-    return got;
-}
-
-char *site_source_read(const char *path, struct error *error)
-{
-    if (strcmp(path, "/dev/null") == 0)
-        return site_source_decode(path, "", 0, error);
-    char *bytes = malloc(SITE_MAX_BYTES + 1);
-    if (!bytes) {
-        error_system(error, "%s", path);
-        return NULL;
-    }
-    ssize_t size = read_regular(path, bytes, SITE_MAX_BYTES + 1, error);
-    char *text = size < 0 ? NULL : site_source_decode(path, bytes, (size_t)size, error);
     free(bytes);
     return text;
 }

@@ -1,8 +1,8 @@
-/* libconfig 1.5 is not safe with text as it comes. It wraps an unquoted number at 32 bits, exits
- * the process on an @include of a directory, looks for includes in the working directory, refuses
- * a last comment with no newline, and accepts a comment or string that never ends. So one pass
- * drops the comments, puts every bare value in quotes, expands the includes and bounds the
- * nesting. libconfig then sees only names, strings and punctuation, on their original lines. */
+/* libconfig owns the grammar. This puts bare values such as 1.5 TiB in quotes, and expands the
+ * includes, for which it must step over strings and comments. That also spares libconfig 1.5 all
+ * that it gets wrong: it wraps a number at 32 bits, exits on an @include of a directory, looks for
+ * includes in the working directory, and accepts a comment or string that never ends. The only
+ * comments in the result are marks, "#LINE FILE", that say where the lines below come from. */
 #include "common/config/conf_text.h"
 
 #include "common/base/text.h"
@@ -14,47 +14,32 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct pass {
-    struct site_text *result;
-    FILE *out;
-    int out_line;
+enum { MAX_FILES = 64, MAX_DEPTH = 8 };
+
+struct output {
+    FILE *stream;
     size_t bytes_read;
-    int brackets, includes; /* how deep in each */
+    int files, includes, brackets; /* the last two: how deep in each */
+    int key_line;                  /* of the '=' whose value comes next, or 0 */
     bool may_include;
-    int key_line; /* of the '=' whose value comes next, or 0 */
     struct error *error;
 };
 
-struct cursor {
-    const char *at, *file;
+struct input {
+    const char *file, *at;
     int line;
 };
 
-static int add_source(struct pass *pass, const char *name, char *source);
+static int add_file(struct output *out, const char *name, const char *source);
 
-static int fault(struct pass *pass, const struct cursor *in, const char *text)
+static int fault(struct output *out, const struct input *in, const char *text)
 {
-    return error_set(pass->error, EINVAL, "%s:%d: %s", in->file, in->line, text);
+    return error_set(out->error, EINVAL, "%s:%d: %s", in->file, in->line, text);
 }
 
-static void start_stretch(struct pass *pass, const struct cursor *in)
+static void mark(struct output *out, const struct input *in)
 {
-    fputc('\n', pass->out);
-    pass->result->stretches[pass->result->stretch_count++] =
-        (struct site_stretch){++pass->out_line, in->file, in->line};
-}
-
-/* Leaves only a space and the line ends of what lies before `end`. */
-static void drop_until(struct pass *pass, struct cursor *in, const char *end)
-{
-    fputc(' ', pass->out);
-    for (; in->at < end; in->at++) {
-        if (*in->at == '\n') {
-            fputc('\n', pass->out);
-            in->line++;
-            pass->out_line++;
-        }
-    }
+    fprintf(out->stream, "\n#%d %.*s\n", in->line, (int)strcspn(in->file, "\n"), in->file);
 }
 
 static bool starts_with(const char *at, const char *prefix)
@@ -62,200 +47,147 @@ static bool starts_with(const char *at, const char *prefix)
     return strncmp(at, prefix, strlen(prefix)) == 0;
 }
 
-static bool starts_comment(const char *at)
+/* The end of the comment or space at `at`: `at` if there is none, NULL if it never ends. */
+static const char *blank_end(const char *at)
 {
-    return *at == '#' || starts_with(at, "//") || starts_with(at, "/*");
+    if (starts_with(at, "/*"))
+        return (at = strstr(at + 2, "*/")) ? at + 2 : NULL;
+    return *at == '#' || starts_with(at, "//") ? strchrnul(at, '\n') : at + spelling_space(at);
 }
 
-static int drop_comment(struct pass *pass, struct cursor *in)
+/* A bare value may hold spaces, as "64 MiB" does, unless another setting follows on its line. The
+ * comma of "1,5G" stays in it, so that the message shows all of it. */
+static const char *bare_end(const char *value)
 {
-    bool block = starts_with(in->at, "/*");
-    const char *end = block ? strstr(in->at + 2, "*/") : strchrnul(in->at, '\n');
-    if (!end)
-        return fault(pass, in, "this comment has no closing */");
-    drop_until(pass, in, block ? end + 2 : end);
-    return 0;
-}
-
-static int copy_string(struct pass *pass, struct cursor *in)
-{
-    const char *end = in->at + 1;
-    for (; *end != '"'; end++) {
-        end += *end == '\\';
-        if (*end == '\0' || *end == '\n')
-            return fault(pass, in, "this text has no closing quote");
+    const char *at = value, *end = value, *first_word = NULL;
+    while (*at == ',' ? at[1] >= '0' && at[1] <= '9' : !strchr("\n;\"})", *at)) {
+        size_t space = spelling_space(at);
+        bool inside_path = *value == '/' && at == end;
+        if (!space && !inside_path && blank_end(at) != at)
+            break;
+        if (first_word && (*at == '=' || *at == ':'))
+            return first_word;
+        if (space && !first_word)
+            first_word = end;
+        at += space ? space : 1;
+        end = space ? end : at;
     }
-    fwrite(in->at, 1, (size_t)(++end - in->at), pass->out);
+    return end;
+}
+
+static int quote_bare_value(struct output *out, struct input *in, int key_line)
+{
+    const char *end = bare_end(in->at), *suffix = in->at + strspn(in->at, "0123456789");
+    if (*in->at == '\'' || starts_with(in->at, "\u201c") || starts_with(in->at, "\u2018"))
+        return fault(out, in, "use straight double quotes: \"VALUE\"");
+    if (end[strspn(end, " \t")] == '=') /* this is the next key */
+        return fault(out, &(struct input){in->file, .line = key_line}, "this key has no value");
+    /* L is libconfig's own mark of a 64-bit number. */
+    const char *last = suffix > in->at && suffix + strspn(suffix, "L") == end ? suffix : end;
+    fputc('"', out->stream);
+    for (; in->at < last; in->at++)
+        fprintf(out->stream, *in->at == '\\' ? "\\%c" : "%c", *in->at);
+    fputc('"', out->stream);
     in->at = end;
     return 0;
 }
 
-/* The comma of "1,5G" stays in the value, so that the message shows all of it. */
-static bool ends_bare_value(const char *at)
-{
-    return *at == ',' ? at[1] < '0' || at[1] > '9' : !*at || strchr("\n;\"})", *at);
-}
-
-/* A bare value may hold spaces, as "64 MiB" does, unless another setting follows on its line. */
-static size_t bare_length(const char *value)
-{
-    size_t length = 0, first_word = 0;
-    for (size_t i = 0; !ends_bare_value(value + i);) {
-        size_t space = spelling_space(value + i);
-        bool inside_path = value[0] == '/' && i == length;
-        if (starts_comment(value + i) && !inside_path)
-            break;
-        if (first_word && (value[i] == '=' || value[i] == ':'))
-            return first_word;
-        if (space && !first_word)
-            first_word = length;
-        i += space ? space : 1;
-        length = space ? length : i;
-    }
-    return length;
-}
-
-static int quote_bare_value(struct pass *pass, struct cursor *in, int key_line)
-{
-    size_t length = bare_length(in->at), digits = strspn(in->at, "0123456789");
-    const char *after = in->at + length + strspn(in->at + length, " \t");
-    if (*in->at == '\'' || starts_with(in->at, "\u201c") || starts_with(in->at, "\u2018"))
-        return fault(pass, in, "use straight double quotes: \"VALUE\"");
-    if (*after == '=') { /* this is the next key */
-        in->line = key_line;
-        return fault(pass, in, "this key has no value");
-    }
-    /* libconfig's own mark of a 64-bit number. */
-    bool marked = digits > 0 && digits + strspn(in->at + digits, "L") == length;
-    fputc('"', pass->out);
-    for (size_t i = 0; i < (marked ? digits : length); i++) {
-        if (in->at[i] == '\\')
-            fputc('\\', pass->out);
-        fputc(in->at[i], pass->out);
-    }
-    fputc('"', pass->out);
-    in->at += length;
-    return 0;
-}
-
-static int include(struct pass *pass, struct cursor *in)
+static int include(struct output *out, struct input *in)
 {
     const char *name = starts_with(in->at, "@include") ? in->at + strlen("@include") : "";
     name += strspn(name, " \t");
     int length = *name == '"' ? (int)strcspn(++name, "\"\n") : 0;
     if (length == 0 || name[length] != '"')
-        return fault(pass, in, "syntax error; expected @include \"FILE\"");
-    if (!pass->may_include)
-        return fault(pass, in, "@include works only in a file");
-    if (pass->includes == SITE_MAX_DEPTH || pass->result->file_count == SITE_MAX_FILES)
-        return fault(pass, in, "too many includes; does a file include itself?");
+        return fault(out, in, "syntax error; expected @include \"FILE\"");
+    if (!out->may_include)
+        return fault(out, in, "@include works only in a file");
+    if (++out->includes > MAX_DEPTH || ++out->files == MAX_FILES)
+        return fault(out, in, "too many includes; does a file include itself?");
 
     const char *slash = strrchr(in->file, '/');
     int directory = slash && *name != '/' ? (int)(slash + 1 - in->file) : 0;
     char path[PATH_MAX];
     if (!text_format(path, sizeof path, "%.*s%.*s", directory, in->file, length, name))
-        return fault(pass, in, "the name to include is too long");
-    char *source = site_source_read(path, pass->error);
-    if (!source) {
-        pass->error->code = EINVAL; /* ENOENT is kept for the main file */
-        return error_wrap(pass->error, "%s:%d: cannot include", in->file, in->line);
-    }
-    pass->includes++;
-    if (add_source(pass, path, source) < 0)
-        return -1;
-    pass->includes--;
-    in->at = name + length + 1;
-    in->at += *in->at == ';';
-    start_stretch(pass, in);
-    return 0;
+        return fault(out, in, "the name to include is too long");
+    char *source = conf_file_read(path, out->error);
+    int result = source ? add_file(out, path, source)
+                        : error_wrap(out->error, "%s:%d: cannot include", in->file, in->line);
+    free(source);
+    out->includes--;
+    in->at = name + length + 1 + (name[length + 1] == ';');
+    mark(out, in);
+    return result;
 }
 
-static int next_token(struct pass *pass, struct cursor *in)
+static int add_token(struct output *out, struct input *in)
 {
-    char c = *in->at;
-    if (starts_comment(in->at))
-        return drop_comment(pass, in);
-    if (spelling_space(in->at)) {
-        drop_until(pass, in, in->at + spelling_space(in->at));
+    const char *end = blank_end(in->at);
+    if (!end)
+        return fault(out, in, "this comment has no closing */");
+    if (end > in->at) {
+        for (; in->at < end; in->at++) {
+            fputc(*in->at == '\n' ? '\n' : ' ', out->stream);
+            in->line += *in->at == '\n';
+        }
         return 0;
     }
-    int key_line = pass->key_line;
-    pass->key_line = c == '=' || c == ':' ? in->line : 0;
-    if (c == '"')
-        return copy_string(pass, in);
+    char c = *end++;
+    int key_line = out->key_line;
+    out->key_line = c == '=' || c == ':' ? in->line : 0;
     if (c == '@')
-        return include(pass, in);
-    if (key_line && !strchr("{([", c))
-        return quote_bare_value(pass, in, key_line);
-    if (strchr("{([", c) && ++pass->brackets > SITE_MAX_DEPTH)
-        return fault(pass, in, "brackets are nested too deeply");
-    if (strchr("})]", c) && --pass->brackets < 0)
-        return fault(pass, in, "this bracket closes nothing");
-    fputc(*in->at++, pass->out);
+        return include(out, in);
+    if (key_line && !strchr("\"{([", c))
+        return quote_bare_value(out, in, key_line);
+    if (strchr("{([", c) && ++out->brackets > MAX_DEPTH)
+        return fault(out, in, "brackets are nested too deeply");
+    if (strchr("})]", c) && --out->brackets < 0)
+        return fault(out, in, "this bracket closes nothing");
+    for (; c == '"' && *end != '"'; end++) {
+        end += *end == '\\';
+        if (*end == '\0' || *end == '\n')
+            return fault(out, in, "this text has no closing quote");
+    }
+    end += c == '"';
+    fwrite(in->at, 1, (size_t)(end - in->at), out->stream);
+    in->at = end;
     return 0;
 }
 
-/* Frees `source`. */
-static int add_source(struct pass *pass, const char *name, char *source)
+static int add_file(struct output *out, const char *name, const char *source)
 {
-    struct cursor in = {.at = source, .line = 1};
-    in.file = pass->result->files[pass->result->file_count++] = strdup(name);
-    pass->bytes_read += strlen(source);
-    int result = 0;
-    if (!in.file)
-        result = error_system(pass->error, "%s", name);
-    else if (pass->bytes_read > SITE_MAX_BYTES)
-        result = error_set(pass->error, EFBIG, "%s: the configuration is larger than %d KiB", name,
-                           SITE_MAX_BYTES / 1024);
-    else
-        start_stretch(pass, &in);
-    while (result == 0 && *in.at)
-        result = next_token(pass, &in);
-    free(source);
-    return result;
-}
-
-static int prepare(struct site_text *text, const char *name, char *source, bool may_include,
-                   struct error *error)
-{
-    if (!source)
-        return -1;
-    struct pass pass = {.result = text, .out_line = 1, .may_include = may_include, .error = error};
-    pass.out = open_memstream(&text->text, &text->size);
-    if (!pass.out) {
-        free(source);
-        return error_system(error, "%s", name);
+    if ((out->bytes_read += strlen(source)) > CONF_MAX_BYTES)
+        return error_set(out->error, EFBIG, "%s: the configuration is larger than %d KiB", name,
+                         CONF_MAX_BYTES / 1024);
+    struct input in = {name, source, 1};
+    mark(out, &in);
+    while (*in.at) {
+        if (add_token(out, &in) < 0)
+            return -1;
     }
-    int result = add_source(&pass, name, source);
-    bool incomplete = ferror(pass.out);
-    if ((fclose(pass.out) != 0 || incomplete || !text->text) && result == 0)
-        return error_set(error, ENOMEM, "%s: out of memory", name);
-    return result;
+    return 0;
 }
 
-int site_text_from_file(struct site_text *text, const char *path, struct error *error)
+char *conf_text_prepare(const char *name, const char *source, bool may_include, struct error *error)
 {
-    return prepare(text, path, site_source_read(path, error), true, error);
+    char *text = NULL;
+    size_t size;
+    struct output out = {open_memstream(&text, &size), .may_include = may_include, .error = error};
+    int result = out.stream ? add_file(&out, name, source) : 0;
+    bool whole = out.stream && !ferror(out.stream);
+    if (out.stream && fclose(out.stream) == 0 && whole && text && result == 0)
+        return text;
+    if (result == 0)
+        error_set(error, ENOMEM, "%s: out of memory", name);
+    free(text);
+    return NULL;
 }
 
-int site_text_from_memory(struct site_text *text, const char *name, const char *bytes, size_t size,
-                          struct error *error)
+int conf_text_blame(const char *text, int line, struct error *error)
 {
-    return prepare(text, name, site_source_decode(name, bytes, size, error), false, error);
-}
-
-void site_text_free(struct site_text *text)
-{
-    free(text->text);
-    for (int i = 0; i < text->file_count; i++)
-        free(text->files[i]);
-}
-
-int site_text_blame(const struct site_text *text, int line, struct error *error)
-{
-    const struct site_stretch *stretch = &text->stretches[text->stretch_count - 1];
-    while (stretch > text->stretches && stretch->first_line > line)
-        stretch--;
-    return error_wrap(error, "%s:%d", stretch->file,
-                      stretch->file_line + MAX(line - stretch->first_line, 0));
+    char *file = "";
+    long file_line = 0;
+    for (const char *at = text; line > 1 && (at = strchr(at, '\n')); line--)
+        file_line = *++at == '#' ? strtol(at + 1, &file, 10) - 1 : file_line + 1;
+    file += *file == ' ';
+    return error_wrap(error, "%.*s:%ld", (int)strcspn(file, "\n"), file, MAX(file_line, 1));
 }

@@ -1,12 +1,12 @@
-/* What site_read.c makes of a configuration, and site.c applies. Every value in it is valid. */
+/* A configuration, parsed and checked: every value in it is valid, so applying it cannot fail. */
 #pragma once
 
-#include "common/config/conf.h"
+#include "common/config/settings.h"
 
 #include <libconfig.h>
 
-/* The strings belong to the site's `tree`. */
-struct site_rule {
+/* Its members point into the libconfig tree. */
+struct conf_rule {
     const config_setting_t *patterns;  /* a string, or a list of them */
     const config_setting_t *hints;     /* a group, or NULL */
     const char *values[SETTING_COUNT]; /* NULL where the rule is silent */
@@ -15,14 +15,12 @@ struct site_rule {
 struct conf {
     config_t tree;
     struct settings top_level;
-    struct site_rule *rules;
+    struct conf_rule *rules;
     int rule_count;
 };
 
+/* Adds what conf_text prepared to an empty `conf`. Unless strict, it fails only on bad syntax, and
+ * warns of each other mistake and leaves it out. */
+int conf_tree_read(struct conf *conf, const char *text, bool strict, struct error *error);
 /* The pattern at `index`, or NULL past the last one or if it is no string. */
-static inline const char *site_pattern(const config_setting_t *patterns, int index)
-{
-    if (config_setting_is_aggregate(patterns))
-        return config_setting_get_string_elem(patterns, index);
-    return index == 0 ? config_setting_get_string(patterns) : NULL;
-}
+const char *conf_tree_pattern(const config_setting_t *patterns, int index);

@@ -3,194 +3,107 @@
 #include "common/base/text.h"
 #include "common/config/spelling.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
-#define BILLION INT64_C(1000000000)
-
-struct number {
-    int64_t whole;
-    int64_t billionths;
-    bool has_point;
-    char unit[16]; /* what follows, in lower case and without spaces */
-};
-
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
-static const char *skip_spaces(const char *at)
-{
-    while (spelling_space(at))
-        at += spelling_space(at);
-    return at;
-}
-
-/* Steps over the space in "1 048 576", but not over the one in "1 5". */
-static const char *skip_group_space(const char *at)
-{
-    const char *next = at + spelling_space(at);
-    return strspn(next, "0123456789") == 3 ? next : at;
-}
-
-static bool read_unit(const char *at, struct number *number)
-{
-    size_t used = 0;
-    for (at = skip_spaces(at); *at; at = skip_spaces(at + 1)) {
-        if (used + 1 == sizeof number->unit)
-            return false;
-        number->unit[used++] = spelling_lower(*at);
-    }
-    return true;
-}
-
-static bool read_number(const char *text, struct number *number)
-{
-    *number = (struct number){0};
-    const char *at = skip_spaces(text);
-    at += *at == '+';
-    if (!is_digit(at[*at == '.']))
-        return false;
-    for (; is_digit(*at); at = skip_group_space(at + 1)) {
-        if (__builtin_mul_overflow(number->whole, 10, &number->whole) ||
-            __builtin_add_overflow(number->whole, *at - '0', &number->whole))
-            return false;
-    }
-    number->has_point = *at == '.';
-    if (number->has_point) {
-        int64_t weight = BILLION / 10;
-        for (at++; is_digit(*at); at++, weight /= 10)
-            number->billionths += (*at - '0') * weight;
-    }
-    return read_unit(at, number);
-}
-
-/* number * factor, rounded up, so that a small value never becomes the special value 0. */
-static bool scale(const struct number *number, int64_t factor, int64_t *result)
-{
-    int64_t part = factor / BILLION * number->billionths +
-                   (factor % BILLION * number->billionths + BILLION - 1) / BILLION;
-    int64_t total;
-    if (__builtin_mul_overflow(number->whole, factor, &total) ||
-        __builtin_add_overflow(total, part, &total))
-        return false;
-    *result = total;
-    return true;
-}
-
-static bool is_one_of(const char *unit, const char *const *names)
-{
-    while (*names && strcmp(unit, *names) != 0)
-        names++;
-    return *names != NULL;
-}
-
-static bool scale_size(const struct number *number, int64_t *bytes)
-{
-    static const char prefixes[] = "kmgtp";
-    const char *unit = number->unit;
-    /* With no unit, "1.024" is more likely a thousand than a part of a byte. */
-    if (is_one_of(unit, (const char *const[]){"", "b", "byte", "bytes", NULL}))
-        return !number->has_point && scale(number, 1, bytes);
-    const char *prefix = strchr(prefixes, unit[0]);
-    bool decimal = strcmp(unit + 1, "b") == 0;
-    if (!prefix || !(decimal || is_one_of(unit + 1, (const char *const[]){"", "i", "ib", NULL})))
-        return false;
-    int64_t factor = 1;
-    for (const char *at = prefixes; at <= prefix; at++)
-        factor *= decimal ? 1000 : 1024;
-    return scale(number, factor, bytes);
-}
-
-bool quantity_parse_count(const char *text, int64_t *count)
-{
-    struct number number;
-    return read_number(text, &number) && !number.has_point && !number.unit[0] &&
-           scale(&number, 1, count);
-}
-
-bool quantity_parse_size(const char *text, int64_t *bytes)
-{
-    struct number number;
-    return read_number(text, &number) && scale_size(&number, bytes);
-}
-
-bool quantity_parse_rate(const char *text, int64_t *bytes_a_second)
-{
-    struct number number;
-    if (!read_number(text, &number))
-        return false;
-    char *per = strchr(number.unit, '/');
-    if (per && is_one_of(per, (const char *const[]){"/s", "/sec", NULL}))
-        *per = '\0';
-    return scale_size(&number, bytes_a_second);
-}
-
-bool quantity_parse_percent(const char *text, double *percent)
-{
-    struct number number;
-    int64_t billionths;
-    if (!read_number(text, &number) || strcmp(number.unit, "%") != 0 ||
-        !scale(&number, BILLION, &billionths) || billionths > 100 * BILLION)
-        return false;
-    *percent = (double)billionths / (double)BILLION;
-    return true;
-}
-
-/* Largest first. The first name is the one that is written. */
-static const struct {
-    int64_t milliseconds;
+/* A value is written with the first name of the first unit that divides it, if it is at least
+ * `from`: "60s" reads better than "1min". */
+static const struct unit {
+    enum quantity quantity;
+    int64_t factor, from;
     const char *names[7];
-} time_units[] = {
-    {86400000, {"d", "day", "days"}},
-    {3600000, {"h", "hr", "hour", "hours"}},
-    {60000, {"min", "m", "mins", "minute", "minutes"}},
-    {1000, {"s", "", "sec", "secs", "second", "seconds"}},
-    {1, {"ms", "msec"}},
+} units[] = {
+    {QUANTITY_COUNT, 1, 0, {""}},
+    {QUANTITY_SHARE, BILLION, 0, {"%"}},
+    {QUANTITY_SIZE, INT64_C(1) << 50, 1, {"P", "Pi", "PiB"}},
+    {QUANTITY_SIZE, INT64_C(1) << 40, 1, {"T", "Ti", "TiB"}},
+    {QUANTITY_SIZE, GIB, 1, {"G", "Gi", "GiB"}},
+    {QUANTITY_SIZE, MIB, 1, {"M", "Mi", "MiB"}},
+    {QUANTITY_SIZE, 1000000 * BILLION, 1, {"PB"}},
+    {QUANTITY_SIZE, 1000 * BILLION, 1, {"TB"}},
+    {QUANTITY_SIZE, BILLION, 1, {"GB"}},
+    {QUANTITY_SIZE, 1000000, 1, {"MB"}},
+    {QUANTITY_SIZE, 1000, 1, {"kB"}},
+    {QUANTITY_SIZE, 1024, 1, {"K", "Ki", "KiB"}},
+    {QUANTITY_SIZE, 1, 0, {"", "B", "byte", "bytes"}},
+    {QUANTITY_DURATION, 86400000, 86400001, {"d", "day", "days"}},
+    {QUANTITY_DURATION, 3600000, 3600001, {"h", "hr", "hour", "hours"}},
+    {QUANTITY_DURATION, 60000, 60001, {"min", "m", "mins", "minute", "minutes"}},
+    {QUANTITY_DURATION, 1000, 0, {"s", "", "sec", "secs", "second", "seconds"}},
+    {QUANTITY_DURATION, 1, 0, {"ms", "msec"}},
 };
 
-bool quantity_parse_duration(const char *text, int64_t *milliseconds)
+static bool measures(const struct unit *unit, enum quantity quantity)
 {
-    struct number number;
-    if (!read_number(text, &number))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(time_units); i++) {
-        if (is_one_of(number.unit, time_units[i].names))
-            return scale(&number, time_units[i].milliseconds, milliseconds);
+    return unit->quantity == (quantity == QUANTITY_RATE ? QUANTITY_SIZE : quantity);
+}
+
+/* The factor of the unit that is all the rest of `text`, or 0. */
+static int64_t read_unit(enum quantity quantity, const char *text)
+{
+    char name[16] = "";
+    for (size_t used = 0; *(text = spelling_skip_spaces(text)); name[used++] = *text++) {
+        if (used + 1 == sizeof name)
+            return 0;
     }
-    return false;
+    char *per = strchrnul(name, '/');
+    if (quantity == QUANTITY_RATE && (spelling_same(per, "/s") || spelling_same(per, "/sec")))
+        *per = '\0';
+    for (const struct unit *unit = units; unit < units + COUNT_OF(units); unit++) {
+        for (size_t i = 0; measures(unit, quantity) && unit->names[i]; i++) {
+            if (spelling_same(name, unit->names[i]))
+                return unit->factor;
+        }
+    }
+    return 0;
 }
 
-void quantity_format_size(int64_t bytes, char *text, size_t size)
+int64_t quantity_parse(enum quantity quantity, const char *text)
 {
-    static const char *const binary[] = {"", "K", "M", "G", "T", "P"};
-    static const char *const decimal[] = {"", "kB", "MB", "GB", "TB", "PB"};
-    int64_t base = bytes % 1000 == 0 && bytes % MIB != 0 ? 1000 : 1024;
-    size_t unit = 0;
-    for (; bytes != 0 && bytes % base == 0 && unit + 1 < COUNT_OF(binary); unit++)
-        bytes /= base;
-    text_format(text, size, "%" PRId64 "%s", bytes, base == 1000 ? decimal[unit] : binary[unit]);
+    int64_t whole = 0, billionths = 0;
+    const char *at = spelling_skip_spaces(text);
+    at += *at == '+';
+    if (!isdigit((unsigned char)at[*at == '.']))
+        return -1;
+    while (isdigit((unsigned char)*at)) {
+        if (__builtin_mul_overflow(whole, 10, &whole) ||
+            __builtin_add_overflow(whole, *at++ - '0', &whole))
+            return -1;
+        if (strspn(at + spelling_space(at), "0123456789") == 3) /* "1 048 576", but not "1 5" */
+            at += spelling_space(at);
+    }
+    bool has_point = *at == '.';
+    at += has_point;
+    for (int64_t weight = BILLION / 10; isdigit((unsigned char)*at); weight /= 10)
+        billionths += (*at++ - '0') * weight;
+
+    int64_t factor = read_unit(quantity, at);
+    /* With no unit, "1.024" is more likely a thousand than a part of a byte. */
+    if (!factor || (has_point && factor == 1 && quantity != QUANTITY_DURATION))
+        return -1;
+    /* Rounded up, so that a small value never becomes the special value 0. */
+    int64_t part =
+        factor / BILLION * billionths + (factor % BILLION * billionths + BILLION - 1) / BILLION;
+    if (__builtin_mul_overflow(whole, factor, &whole) ||
+        __builtin_add_overflow(whole, part, &whole))
+        return -1;
+    return whole;
 }
 
-void quantity_format_percent(double percent, char *text, size_t size)
+void quantity_format(enum quantity quantity, int64_t value, char *text, size_t size)
 {
-    int64_t billionths = (int64_t)(percent * (double)BILLION + 0.5);
-    int64_t part = billionths % BILLION;
-    int digits = 9;
-    for (; digits > 0 && part % 10 == 0; digits--)
-        part /= 10;
-    text_format(text, size, "%" PRId64 "%s%.*" PRId64 "%%", billionths / BILLION, digits ? "." : "",
-                digits, part);
-}
-
-void quantity_format_duration(int64_t milliseconds, char *text, size_t size)
-{
-    size_t i = 0;
-    /* "60s" reads better than "1min". */
-    while (milliseconds % time_units[i].milliseconds != 0 ||
-           (time_units[i].milliseconds > 1000 && milliseconds <= time_units[i].milliseconds))
-        i++;
-    text_format(text, size, "%" PRId64 "%s", milliseconds / time_units[i].milliseconds,
-                time_units[i].names[0]);
+    if (quantity == QUANTITY_SHARE) {
+        int64_t part = value % BILLION;
+        int digits = 9;
+        for (; digits > 0 && part % 10 == 0; digits--)
+            part /= 10;
+        text_format(text, size, "%" PRId64 "%s%.*" PRId64 "%%", value / BILLION, digits ? "." : "",
+                    digits, part);
+        return;
+    }
+    const struct unit *unit = units;
+    while (!measures(unit, quantity) || value % unit->factor || MAX(value, 0) < unit->from)
+        unit++;
+    text_format(text, size, "%" PRId64 "%s", value / unit->factor, unit->names[0]);
 }

@@ -1,4 +1,3 @@
-/* The one table of settings, and the look-up of their names. */
 #include "common/config/setting_table.h"
 
 #include "common/base/text.h"
@@ -8,124 +7,92 @@
 #include <string.h>
 
 #define YEAR_MS (INT64_C(365) * 24 * 3600 * 1000)
-#define FIELD(field_kind, name) .kind = (field_kind), .offset = offsetof(struct settings, name)
 
 // clang-format off
-static const struct setting_row table[SETTING_COUNT] = {
-    [SETTING_CACHE] = {
-        {.key = "cache", .variable = "SPILLWAY_CACHE", .scope = SCOPE_FILE,
-         .hint = "local_cache", .e10_hint = "e10_cache",
-         .initial = "enable", .choices = "enable, disable",
-         .summary = "whether writes are staged"},
-        FIELD(KIND_SWITCH, cache)},
-    [SETTING_SPOOL] = {
-        {.key = "spool", .variable = "SPILLWAY_SPOOL", .scope = SCOPE_FILE,
-         .hint = "local_cache_path", .e10_hint = "e10_cache_path",
-         .initial = "/var/tmp", .choices = "a directory",
-         .summary = "where the logs are kept"},
-        FIELD(KIND_PATH, spool)},
-    [SETTING_USER_SPOOLS] = {
-        {.key = "user_spools", .variable = "SPILLWAY_USER_SPOOLS", .scope = SCOPE_SITE,
-         .initial = "enable", .choices = "enable, disable",
-         .summary = "whether a job may name a spool of its own"},
-        FIELD(KIND_SWITCH, user_spools)},
-    [SETTING_FLUSH] = {
-        {.key = "flush", .variable = "SPILLWAY_FLUSH", .scope = SCOPE_FILE,
-         .hint = "local_cache_flush_flag", .e10_hint = "e10_cache_flush_flag",
-         .initial = "immediate", .choices = "immediate, onclose",
-         .summary = "when the drain starts"},
-        FIELD(KIND_WORD, flush), .words = {"immediate", "onclose"}},
-    [SETTING_DISCARD] = {
-        {.key = "discard", .variable = "SPILLWAY_DISCARD", .scope = SCOPE_FILE,
-         .hint = "local_cache_discard_flag", .e10_hint = "e10_cache_discard_flag",
-         .initial = "enable", .choices = "enable, disable",
-         .summary = "whether drained logs are freed at once"},
-        FIELD(KIND_SWITCH, discard)},
-    [SETTING_CLOSE] = {
-        {.key = "close", .variable = "SPILLWAY_CLOSE", .scope = SCOPE_FILE,
-         .hint = "local_cache_close",
-         .initial = "wait", .choices = "wait, finalize, detach",
-         .summary = "what MPI_File_close waits for"},
-        FIELD(KIND_WORD, close), .words = {"wait", "finalize", "detach"}},
-    [SETTING_SYNC] = {
-        {.key = "sync", .variable = "SPILLWAY_SYNC", .scope = SCOPE_FILE,
-         .hint = "local_cache_sync",
-         .initial = "global", .choices = "global, local",
-         .summary = "where MPI_File_sync makes data durable"},
-        FIELD(KIND_WORD, sync), .words = {"global", "local"}},
-    [SETTING_INDEPENDENT] = {
-        {.key = "independent", .variable = "SPILLWAY_INDEPENDENT", .scope = SCOPE_FILE,
-         .hint = "local_cache_independent",
-         .initial = "auto", .choices = "auto, stage, direct",
-         .summary = "whether independent writes are staged"},
-        FIELD(KIND_WORD, independent), .words = {"auto", "stage", "direct"}},
-    [SETTING_FENCE_LIMIT] = {
-        {.key = "fence_limit", .variable = "SPILLWAY_FENCE_LIMIT", .scope = SCOPE_FILE,
-         .hint = "local_cache_fence_limit",
-         .initial = "8", .choices = "0 (never) to 1000000",
-         .summary = "costly fences in a row that end staging"},
-        FIELD(KIND_COUNT, fence_limit), .most = 1000000},
-    [SETTING_DRAIN] = {
-        {.key = "drain", .variable = "SPILLWAY_DRAIN", .scope = SCOPE_FILE,
-         .hint = "local_cache_drain",
-         .initial = "auto", .choices = "auto, buffered, direct, sync",
-         .summary = "how the drain writes to the file system"},
-        FIELD(KIND_WORD, drain), .words = {"auto", "buffered", "direct", "sync"}},
-    [SETTING_CAPACITY] = {
-        {.key = "capacity", .variable = "SPILLWAY_CAPACITY", .scope = SCOPE_PROCESS,
-         .initial = "80%", .choices = "a size or share above 0, such as 64M, 1.5 TiB, 50%",
-         .summary = "a user's spool limit; a share is of the free space"},
-        FIELD(KIND_AMOUNT, capacity), .least = 1},
-    [SETTING_RESERVE] = {
-        {.key = "reserve", .variable = "SPILLWAY_RESERVE", .scope = SCOPE_PROCESS,
-         .initial = "5%", .choices = "a size or share, such as 0, 10G, 5%",
-         .summary = "free space that no daemon takes; a share is of the file system"},
-        FIELD(KIND_AMOUNT, reserve)},
-    [SETTING_BANDWIDTH] = {
-        {.key = "bandwidth", .variable = "SPILLWAY_BANDWIDTH", .scope = SCOPE_PROCESS,
-         .initial = "none", .choices = "none, or a rate such as 200M, 1GB/s",
-         .summary = "the drain limit of a node"},
-        FIELD(KIND_RATE, bandwidth)},
-    [SETTING_THREADS] = {
-        {.key = "threads", .variable = "SPILLWAY_THREADS", .scope = SCOPE_PROCESS,
-         .initial = "4", .choices = "1 to 64",
-         .summary = "drain workers for each mount"},
-        FIELD(KIND_COUNT, threads), .least = 1, .most = 64},
-    [SETTING_TIMEOUT] = {
-        {.key = "timeout", .variable = "SPILLWAY_TIMEOUT", .scope = SCOPE_FILE,
-         .initial = "60s", .choices = "1ms to 365d, such as 500ms, 1.5s, 5min",
-         .summary = "how long a daemon or node may stay silent"},
-        FIELD(KIND_DURATION, timeout_ms), .least = 1, .most = YEAR_MS},
-    [SETTING_IDLE] = {
-        {.key = "idle", .variable = "SPILLWAY_IDLE", .scope = SCOPE_PROCESS,
-         .initial = "60s", .choices = "0 to 365d, such as 500ms, 1.5s, 5min",
-         .summary = "how long a daemon with nothing to do stays"},
-        FIELD(KIND_DURATION, idle_ms), .most = YEAR_MS},
-    [SETTING_SOCKET] = {
-        {.key = "socket", .variable = "SPILLWAY_SOCKET", .scope = SCOPE_PROCESS,
-         .initial = "/run/spillway/socket", .choices = "a path",
-         .summary = "the service's socket"},
-        FIELD(KIND_PATH, socket)},
-    [SETTING_LOG] = {
-        {.key = "log", .variable = "SPILLWAY_LOG", .scope = SCOPE_PROCESS,
-         .initial = "warn", .choices = "error, warn, info, debug",
-         .summary = "which messages are printed"},
-        FIELD(KIND_WORD, log), .words = {"error", "warn", "info", "debug"}},
+#define ROW(NAME, key, scope, kind, field, initial, choices, ...)                                  \
+    [SETTING_##NAME] = {key, "SPILLWAY_" #NAME, scope, kind, offsetof(struct settings, field),     \
+                        initial, choices, .summary = __VA_ARGS__}
+
+static const struct setting_info table[SETTING_COUNT] = {
+    ROW(CACHE, "cache", SCOPE_FILE, KIND_SWITCH, cache, "enable", "enable, disable",
+        "whether writes are staged", .hint = "local_cache", .e10_hint = "e10_cache"),
+    ROW(SPOOL, "spool", SCOPE_FILE, KIND_PATH, spool, "/var/tmp", "a directory",
+        "where the logs are kept", .hint = "local_cache_path", .e10_hint = "e10_cache_path"),
+    ROW(USER_SPOOLS, "user_spools", SCOPE_SITE, KIND_SWITCH, user_spools, "enable",
+        "enable, disable", "whether a job may name a spool of its own"),
+    ROW(FLUSH, "flush", SCOPE_FILE, KIND_WORD, flush, "immediate", "immediate, onclose",
+        "when the drain starts", .hint = "local_cache_flush_flag",
+        .e10_hint = "e10_cache_flush_flag"),
+    ROW(DISCARD, "discard", SCOPE_FILE, KIND_SWITCH, discard, "enable", "enable, disable",
+        "whether drained logs are freed at once", .hint = "local_cache_discard_flag",
+        .e10_hint = "e10_cache_discard_flag"),
+    ROW(CLOSE, "close", SCOPE_FILE, KIND_WORD, close, "wait", "wait, finalize, detach",
+        "what MPI_File_close waits for", .hint = "local_cache_close"),
+    ROW(SYNC, "sync", SCOPE_FILE, KIND_WORD, sync, "global", "global, local",
+        "where MPI_File_sync makes data durable", .hint = "local_cache_sync"),
+    ROW(INDEPENDENT, "independent", SCOPE_FILE, KIND_WORD, independent, "auto",
+        "auto, stage, direct", "whether independent writes are staged",
+        .hint = "local_cache_independent"),
+    ROW(FENCE_LIMIT, "fence_limit", SCOPE_FILE, KIND_COUNT, fence_limit, "8",
+        "0 (never) to 1000000", "costly fences in a row that end staging",
+        .hint = "local_cache_fence_limit", .most = 1000000),
+    ROW(DRAIN, "drain", SCOPE_FILE, KIND_WORD, drain, "auto", "auto, buffered, direct, sync",
+        "how the drain writes to the file system", .hint = "local_cache_drain"),
+    ROW(CAPACITY, "capacity", SCOPE_PROCESS, KIND_AMOUNT, capacity, "80%",
+        "a size or share above 0, such as 64M, 1.5 TiB, 50%",
+        "a user's spool limit; a share is of the free space", .least = 1),
+    ROW(RESERVE, "reserve", SCOPE_PROCESS, KIND_AMOUNT, reserve, "5%",
+        "a size or share, such as 0, 10G, 5%",
+        "free space that no daemon takes; a share is of the file system"),
+    ROW(BANDWIDTH, "bandwidth", SCOPE_PROCESS, KIND_RATE, bandwidth, "none",
+        "none, or a rate such as 200M, 1GB/s", "the drain limit of a node", .most = INT64_MAX),
+    ROW(THREADS, "threads", SCOPE_PROCESS, KIND_COUNT, threads, "4", "1 to 64",
+        "drain workers for each mount", .least = 1, .most = 64),
+    ROW(TIMEOUT, "timeout", SCOPE_FILE, KIND_DURATION, timeout_ms, "60s",
+        "1ms to 365d, such as 500ms, 1.5s, 5min", "how long a daemon or node may stay silent",
+        .least = 1, .most = YEAR_MS),
+    ROW(IDLE, "idle", SCOPE_PROCESS, KIND_DURATION, idle_ms, "60s",
+        "0 to 365d, such as 500ms, 1.5s, 5min", "how long a daemon with nothing to do stays",
+        .most = YEAR_MS),
+    ROW(SOCKET, "socket", SCOPE_PROCESS, KIND_PATH, socket, "/run/spillway/socket", "a path",
+        "the service's socket"),
+    ROW(LOG, "log", SCOPE_PROCESS, KIND_WORD, log, "warn", "error, warn, info, debug",
+        "which messages are printed"),
 };
 // clang-format on
 
-const struct setting_row *setting_row(enum setting setting)
+const struct setting_info *setting_info(enum setting setting)
 {
     return &table[setting];
 }
 
-const struct setting_info *setting_info(enum setting setting)
+int setting_by_hint(const char *hint)
 {
-    return &table[setting].info;
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        if ((table[i].hint && spelling_same(hint, table[i].hint)) ||
+            (table[i].e10_hint && spelling_same(hint, table[i].e10_hint)))
+            return i;
+    }
+    return -1;
 }
 
-int setting_unknown_key(const char *key, const char *const *keys, size_t count, struct error *error)
+int setting_by_key_in(enum key_place place, const char *key, struct error *error)
 {
+    const char *keys[SETTING_COUNT + 2] = {place == KEYS_OF_RULE ? "path" : "rules"};
+    size_t count = place != KEYS_OF_COMMAND;
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        if (spelling_same(key, table[i].key))
+            return i;
+        if (place != KEYS_OF_RULE || table[i].scope == SCOPE_FILE)
+            keys[count++] = table[i].key;
+    }
+    if (place == KEYS_OF_RULE)
+        keys[count++] = "hints";
+
+    int hinted = setting_by_hint(key);
+    if (hinted >= 0)
+        return error_set(error, EINVAL, "\"%s\" is an MPI hint; did you mean \"%s\"?", key,
+                         table[hinted].key);
     const char *nearest = spelling_nearest(key, keys, count);
     if (nearest)
         return error_set(error, EINVAL, "unknown key \"%.64s\"; did you mean \"%s\"?", key,
@@ -140,26 +107,5 @@ int setting_unknown_key(const char *key, const char *const *keys, size_t count, 
 
 int setting_by_key(const char *key, struct error *error)
 {
-    const char *keys[SETTING_COUNT];
-    for (int i = 0; i < SETTING_COUNT; i++) {
-        keys[i] = table[i].info.key;
-        if (spelling_same(key, keys[i]))
-            return i;
-    }
-    int hinted = setting_by_hint(key);
-    if (hinted >= 0)
-        return error_set(error, EINVAL, "\"%s\" is an MPI hint; did you mean \"%s\"?", key,
-                         keys[hinted]);
-    return setting_unknown_key(key, keys, SETTING_COUNT, error);
-}
-
-int setting_by_hint(const char *hint)
-{
-    for (int i = 0; i < SETTING_COUNT; i++) {
-        const struct setting_info *info = &table[i].info;
-        if ((info->hint && spelling_same(hint, info->hint)) ||
-            (info->e10_hint && spelling_same(hint, info->e10_hint)))
-            return i;
-    }
-    return -1;
+    return setting_by_key_in(KEYS_OF_COMMAND, key, error);
 }

@@ -1,12 +1,11 @@
-/* Values: from text into struct settings and back, as the table describes them. */
 #include "common/config/settings.h"
 
 #include "common/base/text.h"
 #include "common/config/quantity.h"
-#include "common/config/setting_table.h"
 #include "common/config/spelling.h"
 
 #include <errno.h>
+#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,13 +25,23 @@ static bool parse_switch(const char *text, bool *field)
     return false;
 }
 
-/* A word may have its key in front, as in E10's "flush_onclose". */
-static bool parse_word(const struct setting_row *row, const char *text, unsigned *field)
+/* Copies one word of the choices, which are "first, second, ...". False past the last one. */
+static bool nth_choice(const char *choices, unsigned index, char *word, size_t size)
 {
-    for (unsigned i = 0; row->words[i]; i++) {
-        char long_form[64];
-        text_format(long_form, sizeof long_form, "%s_%s", row->info.key, row->words[i]);
-        if (spelling_same(text, row->words[i]) || spelling_same(text, long_form)) {
+    for (; index > 0 && *choices; index--) {
+        choices += strcspn(choices, ",");
+        choices += strspn(choices, ", ");
+    }
+    return text_format(word, size, "%.*s", (int)strcspn(choices, ","), choices) && *word;
+}
+
+/* A word may have its key in front, as in E10's "flush_onclose". */
+static bool parse_word(const struct setting_info *info, const char *text, unsigned *field)
+{
+    char word[32], long_form[64];
+    for (unsigned i = 0; nth_choice(info->choices, i, word, sizeof word); i++) {
+        text_format(long_form, sizeof long_form, "%s_%s", info->key, word);
+        if (spelling_same(text, word) || spelling_same(text, long_form)) {
             *field = i;
             return true;
         }
@@ -40,63 +49,62 @@ static bool parse_word(const struct setting_row *row, const char *text, unsigned
     return false;
 }
 
-/* The service's lock file holds the spool's name as one line. */
-static bool parse_path(const char *text, char field[PATH_MAX])
+/* No shell expands the ~ or ~USER in a hint, or in --spool=~/x. False if there is no such home. */
+static bool expand_home(char text[PATH_MAX])
 {
-    return *text && !strpbrk(text, "\r\n") && text_copy(field, PATH_MAX, text);
+    char path[PATH_MAX];
+    const char *rest = strchrnul(text, '/');
+    glob_t home = {0};
+    text_format(path, sizeof path, "%.*s", (int)(rest - text), text);
+    bool found = glob(path, GLOB_TILDE_CHECK, NULL, &home) == 0 && *home.gl_pathv[0] == '/' &&
+                 text_format(path, sizeof path, "%s%s", home.gl_pathv[0], rest);
+    globfree(&home);
+    return found && text_copy(text, PATH_MAX, path);
 }
 
-static bool parse_amount(const struct setting_row *row, const char *text, struct amount *field)
+static bool parse(const struct setting_info *info, const char *text, void *field)
 {
-    struct amount amount = {0};
-    amount.is_share = quantity_parse_percent(text, &amount.percent);
-    if (!amount.is_share && !quantity_parse_size(text, &amount.bytes))
-        return false;
-    if (amount.percent == 0 && amount.bytes < row->least)
-        return false;
-    *field = amount;
-    return true;
-}
-
-static bool parse_rate(const char *text, int64_t *field)
-{
-    bool no_limit = spelling_same(text, "none") || spelling_same(text, "unlimited");
-    return quantity_parse_rate(no_limit ? "0" : text, field);
-}
-
-static bool parse(const struct setting_row *row, const char *text, void *field)
-{
-    int64_t number;
-    switch (row->kind) {
+    int64_t number = -1, share;
+    switch (info->kind) {
     case KIND_SWITCH:
         return parse_switch(text, field);
     case KIND_WORD:
-        return parse_word(row, text, field);
+        return parse_word(info, text, field);
     case KIND_PATH:
-        return parse_path(text, field);
+        /* The service's lock file holds the spool's name as one line. */
+        return *text && !strpbrk(text, "\r\n") && text_copy(field, PATH_MAX, text);
     case KIND_AMOUNT:
-        return parse_amount(row, text, field);
-    case KIND_RATE:
-        return parse_rate(text, field);
+        share = quantity_parse(QUANTITY_SHARE, text);
+        number = quantity_parse(QUANTITY_SIZE, text);
+        if (MAX(share, number) < info->least || share > 100 * BILLION)
+            return false;
+        *(struct amount *)field =
+            (struct amount){MAX(number, 0), (double)MAX(share, 0) / (double)BILLION, share >= 0};
+        return true;
     case KIND_COUNT:
-        if (!quantity_parse_count(text, &number) || number < row->least || number > row->most)
-            return false;
-        *(int *)field = (int)number;
-        return true;
+        number = quantity_parse(QUANTITY_COUNT, text);
+        break;
+    case KIND_RATE:
+        number = spelling_same(text, "none") || spelling_same(text, "unlimited")
+                     ? 0
+                     : quantity_parse(QUANTITY_RATE, text);
+        break;
     case KIND_DURATION:
-        if (!quantity_parse_duration(text, &number) || number < row->least || number > row->most)
-            return false;
-        *(int64_t *)field = number;
-        return true;
+        number = quantity_parse(QUANTITY_DURATION, text);
     }
-    return false;
+    if (number < info->least || number > info->most)
+        return false;
+    if (info->kind == KIND_COUNT)
+        *(int *)field = (int)number;
+    else
+        *(int64_t *)field = number;
+    return true;
 }
 
 int settings_set(struct settings *settings, enum setting setting, const char *value,
                  enum origin origin, struct error *error)
 {
-    const struct setting_row *row = setting_row(setting);
-    const struct setting_info *info = &row->info;
+    const struct setting_info *info = setting_info(setting);
     if (info->scope == SCOPE_SITE && origin > FROM_FILE)
         return error_set(error, EPERM, "%s can be set only at the top level of the site's file",
                          info->key);
@@ -111,11 +119,14 @@ int settings_set(struct settings *settings, enum setting setting, const char *va
     char text[PATH_MAX];
     if (!spelling_trim(text, sizeof text, value))
         return error_set(error, EINVAL, "the value of %s is too long", info->key);
-    /* The processes that read the file have different working directories. */
-    if (row->kind == KIND_PATH && origin <= FROM_RULE && text[0] != '/')
+    /* The processes that read the file have different working directories and homes. */
+    if (info->kind == KIND_PATH && origin <= FROM_RULE && text[0] != '/')
         return error_set(error, EINVAL, "bad value \"%.200s\" for %s; valid: an absolute path",
                          text, info->key);
-    if (!parse(row, text, (char *)settings + row->offset))
+    if (info->kind == KIND_PATH && text[0] == '~' && !expand_home(text))
+        return error_set(error, EINVAL, "no home directory is known for the %s \"%.200s\"",
+                         info->key, text);
+    if (!parse(info, text, (char *)settings + info->offset))
         return error_set(error, EINVAL, "bad value \"%.200s\" for %s; valid: %s", text, info->key,
                          info->choices);
     settings->origin[setting] = origin;
@@ -132,15 +143,15 @@ void settings_defaults(struct settings *settings)
 
 void settings_format(const struct settings *settings, enum setting setting, char *text, size_t size)
 {
-    const struct setting_row *row = setting_row(setting);
-    const void *field = (const char *)settings + row->offset;
+    const struct setting_info *info = setting_info(setting);
+    const void *field = (const char *)settings + info->offset;
     const struct amount *amount;
-    switch (row->kind) {
+    switch (info->kind) {
     case KIND_SWITCH:
         text_copy(text, size, *(const bool *)field ? "enable" : "disable");
         break;
     case KIND_WORD:
-        text_copy(text, size, row->words[*(const unsigned *)field]);
+        nth_choice(info->choices, *(const unsigned *)field, text, size);
         break;
     case KIND_PATH:
         text_copy(text, size, field);
@@ -151,18 +162,19 @@ void settings_format(const struct settings *settings, enum setting setting, char
     case KIND_AMOUNT:
         amount = field;
         if (amount->is_share)
-            quantity_format_percent(amount->percent, text, size);
+            quantity_format(QUANTITY_SHARE, (int64_t)(amount->percent * (double)BILLION + 0.5),
+                            text, size);
         else
-            quantity_format_size(amount->bytes, text, size);
+            quantity_format(QUANTITY_SIZE, amount->bytes, text, size);
         break;
     case KIND_RATE:
         if (*(const int64_t *)field == 0)
             text_copy(text, size, "none");
         else
-            quantity_format_size(*(const int64_t *)field, text, size);
+            quantity_format(QUANTITY_RATE, *(const int64_t *)field, text, size);
         break;
     case KIND_DURATION:
-        quantity_format_duration(*(const int64_t *)field, text, size);
+        quantity_format(QUANTITY_DURATION, *(const int64_t *)field, text, size);
         break;
     }
 }

@@ -4,7 +4,7 @@
 
 enum { LONGEST_WORD = 40 };
 
-char spelling_lower(char c)
+static char lower(char c)
 {
     return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
 }
@@ -18,10 +18,16 @@ size_t spelling_space(const char *at)
     return strncmp(at, "\u202f", 3) == 0 ? 3 : 0;
 }
 
+const char *spelling_skip_spaces(const char *at)
+{
+    while (spelling_space(at))
+        at += spelling_space(at);
+    return at;
+}
+
 bool spelling_trim(char *to, size_t size, const char *from)
 {
-    while (spelling_space(from))
-        from += spelling_space(from);
+    from = spelling_skip_spaces(from);
     size_t length = 0;
     for (size_t at = 0; from[at];) {
         size_t space = spelling_space(from + at);
@@ -38,7 +44,7 @@ bool spelling_trim(char *to, size_t size, const char *from)
 
 static bool same_letter(char typed, char letter)
 {
-    return spelling_lower(typed) == spelling_lower(letter) || (typed == '-' && letter == '_');
+    return lower(typed) == lower(letter) || (typed == '-' && letter == '_');
 }
 
 bool spelling_same(const char *typed, const char *word)

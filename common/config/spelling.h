@@ -3,10 +3,10 @@
 
 #include "common/base/base.h"
 
-char spelling_lower(char c);
 /* The bytes in the white space character at `at`, or 0. No-break spaces count: text that is pasted
  * from a web page has them. */
 size_t spelling_space(const char *at);
+const char *spelling_skip_spaces(const char *at);
 /* Copies `from` without its outer spaces. False if it does not fit. */
 bool spelling_trim(char *to, size_t size, const char *from);
 /* Equal but for case, and for '-' in place of '_'. */
