@@ -23,8 +23,11 @@ A setting comes from the first of these that has it: an MPI hint; the variable
 *SPILLWAY\_* followed by the key in capitals; a rule; the file's top level; the
 default.
 
-A bad value or unknown key stops *spillway*(1) and *spillwayd*(8) with the file,
-the line and the valid choices. Inside a job it draws one warning and is ignored.
+A mistake in the file is reported with its line and the valid choices. A job,
+and *spillway run*, *status* and *wait*, warn and go on without that value, or
+after a syntax error without the file. Other commands and *spillwayd*(8) exit
+with status 2. An unknown *SPILLWAY\_* variable draws a warning.
+
 After a change, run *spillway check*, then *systemctl reload spillway*.
 
 # VALUES
@@ -42,7 +45,7 @@ Duration
 	500ms, 1.5s, 5min, 2h, 1d. A bare number is seconds.
 
 Path
-	Absolute. Neither ~ nor variables are expanded.
+	Absolute in this file. Elsewhere it may be relative, or start with ~.
 
 # KEYS FOR A FILE
 
