@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/checksum.h"
+#include "common/format/stamp.h"
 
 #include <stdio.h>
 #include <stdlib.h>
