@@ -1,4 +1,4 @@
-/* A configuration as people write it, made into text that any libconfig reads alike. */
+/* A configuration as people write it, made into text that libconfig reads safely. */
 #pragma once
 
 #include "common/base/error.h"
