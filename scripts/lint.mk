@@ -31,7 +31,7 @@ lint-shell:
 lint-python:
 	mypy --strict --no-error-summary --cache-dir $(BUILD)/mypy $(TYPED_PYTHON)
 
-TIDY_INCLUDES = $(MPI_INCLUDES_$(firstword $(MPIS))) \
+TIDY_INCLUDES = $(LIBRARY_INCLUDES) $(MPI_INCLUDES_$(firstword $(MPIS))) \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I hdf5-$(firstword $(MPIS)))) \
 	-isystem /usr/lib/$(shell $(CC) -print-multiarch)/netcdf/mpi/include
 # The analyser's budget for one function. Its own default, 225000, takes about three times as long.

@@ -11,7 +11,7 @@ $(CLIENT_TOOLS): $(BUILD)/tests/%: $(BUILD)/obj/tests/programs/%.o
 	@mkdir -p $(@D)
 	$(LINK) $^ -o $@
 
-installed = $(shell $(PKG_CONFIG) --exists $(1) && echo yes)
+installed = $(call ask,--exists $(1) && echo yes)
 system_includes = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(1)))
 
 # $(call client,ABI,NAME[,PACKAGE[,FLAGS]]): one that drives PACKAGE is framed by client.c.
