@@ -1,12 +1,13 @@
-# install, uninstall and deb. The programs find each other relative to themselves, so only the
-# units and the module file know the prefix.
+# install, uninstall, deb and rpm. The programs find each other relative to themselves, so only
+# the units and the module file know the prefix.
 PREFIX ?= /usr/local
 INSTALL ?= install
 VERSION := $(shell sed -n 's/^.define SPILLWAY_VERSION "\(.*\)"/\1/p' common/base/base.h)
 
-.PHONY: man install uninstall deb
+.PHONY: man install uninstall deb dist rpm
 
 MAN_PAGES := $(patsubst docs/man/%.scd,%,$(wildcard docs/man/*.scd))
+SCDOC := $(shell command -v scdoc)
 man: $(MAN_PAGES:%=$(BUILD)/man/%)
 
 $(BUILD)/man/%: docs/man/%.scd
@@ -21,10 +22,12 @@ INSTALLED_PROGRAMS := \
 	$(BUILD)/bin/spillwayd:bin/spillwayd \
 	scripts/slurm/epilog:lib/spillway/slurm-epilog \
 	systemd/write-metrics:lib/spillway/write-metrics
+INSTALLED_PAGES := $(foreach page,$(MAN_PAGES), \
+	$(BUILD)/man/$(page):share/man/man$(subst .,,$(suffix $(page)))/$(page))
 INSTALLED_DATA := \
 	$(BUILD)/lib/libspillway.so:lib/libspillway.so \
 	$(foreach mpi,$(MPIS),$(BUILD)/lib/spillway/$(mpi).so:lib/spillway/$(mpi).so) \
-	$(foreach page,$(MAN_PAGES),$(BUILD)/man/$(page):share/man/man$(subst .,,$(suffix $(page)))/$(page)) \
+	$(if $(SCDOC),$(INSTALLED_PAGES)) \
 	$(foreach file,$(wildcard README.md docs/*.md docs/*.svg),$(file):share/doc/spillway/$(file)) \
 	$(foreach file,$(wildcard config/*.conf config/*/*.conf),$(file):$(EXAMPLES)/$(notdir $(file))) \
 	scripts/slurm/example.sbatch:$(EXAMPLES)/example.sbatch \
@@ -47,16 +50,17 @@ define fill_template
 
 endef
 
-install: all man
+install: all $(if $(SCDOC),man)
 	@case "$(PREFIX)" in /*) ;; *) echo "PREFIX must be an absolute path" >&2; exit 2 ;; esac
 	$(foreach pair,$(INSTALLED_PROGRAMS),$(call install_file,$(pair),755))
 	$(foreach pair,$(INSTALLED_DATA) $(INSTALLED_TEMPLATES),$(call install_file,$(pair),644))
 	$(foreach pair,$(INSTALLED_TEMPLATES),$(call fill_template,$(pair)))
+	$(if $(SCDOC),,@echo "scdoc is missing, so the manual pages were left out" >&2)
 
-# A back end goes even if its MPI has left the machine since.
+# Back ends and manual pages go even if their MPI or scdoc has left the machine since.
 uninstall:
-	$(RM) $(foreach pair,$(INSTALLED_PROGRAMS) $(INSTALLED_DATA) $(INSTALLED_TEMPLATES), \
-		$(call destination_of,$(pair))) "$(DESTDIR)$(PREFIX)"/lib/spillway/*.so
+	$(RM) $(foreach pair,$(INSTALLED_PROGRAMS) $(INSTALLED_DATA) $(INSTALLED_TEMPLATES) \
+		$(INSTALLED_PAGES),$(call destination_of,$(pair))) "$(DESTDIR)$(PREFIX)"/lib/spillway/*.so
 	@for folder in lib/spillway $(EXAMPLES) share/doc/spillway/docs share/doc/spillway \
 		share/modulefiles/spillway; do \
 		[ ! -d "$(DESTDIR)$(PREFIX)/$$folder" ] || \
@@ -69,3 +73,19 @@ deb:
 	stage=$$(mktemp -d) && trap 'rm -rf "$$stage"' EXIT && \
 		$(MAKE) --no-print-directory install PREFIX=/usr "DESTDIR=$$stage/debian/spillway" && \
 		scripts/deb/build "$$stage" $(VERSION) "$(DEB_DIR)"
+
+# The sources, with a spec at the top: what `rpmbuild -tb` takes.
+TARBALL := $(BUILD)/spillway-$(VERSION).tar.gz
+dist:
+	sed 's/@VERSION@/$(VERSION)/' scripts/rpm/spillway.spec.in >$(BUILD)/spillway.spec
+	tar -czf $(TARBALL) --owner=0 --group=0 --exclude=__pycache__ \
+		--transform='s,^,spillway-$(VERSION)/,S' \
+		Makefile README.md common config daemon docs interpose scripts systemd tests \
+		-C $(BUILD) spillway.spec
+
+RPM_DIR ?= $(BUILD)
+rpm: dist
+	@command -v rpmbuild >/dev/null || { echo "make rpm needs rpmbuild" >&2; exit 1; }
+	top=$$(mktemp -d) && trap 'rm -rf "$$top"' EXIT && \
+		env -u MAKEFLAGS -u BUILD rpmbuild -tb --define "_topdir $$top" $(RPMBUILD_FLAGS) $(TARBALL) && \
+		mv "$$top"/RPMS/*/*.rpm "$(RPM_DIR)"

@@ -1,4 +1,4 @@
-# For tests that run in a box (see the script beside this file). Load ../helpers first.
+# For tests that run in a box (see the script beside this file). Load helpers first.
 #
 # A file that is /data/NAME in the box is $DATA/NAME outside. Pids that the box reports mean
 # something only inside it.
@@ -8,6 +8,11 @@ BOX_TOOL=$ROOT/tests/support/box
 export SERVICE_SPOOL=/var/tmp/spillway-service ALICE=61001 BOB=61002
 
 need_root() { ((EUID == 0)) || skip "needs root"; }
+
+# Prints an archive of the tree as it is, which need not be committed, nor have a history.
+source_tree() {
+    tar -C "$ROOT" -c Makefile README.md common config daemon docs interpose scripts systemd tests
+}
 
 # Builds the package for one file's tests, and sets DEB.
 build_package() {

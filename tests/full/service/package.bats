@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# make install, uninstall and deb, the module file, and a build for another processor.
+# make install, uninstall, deb and rpm, the module file, and a build for another processor.
 
 load ../../support/helpers
 load ../../support/box
@@ -43,17 +43,41 @@ run_first_example() {
     for page in spillway spillwayd spillway.conf; do as alice man -w $page; done
 }
 
+@test "the RPM has the right files and needs, runs the README's first example, and goes cleanly" {
+    command -v rpmbuild >/dev/null || skip "rpmbuild is not installed"
+    # Debian's rpm knows nothing of the packages that dpkg has installed.
+    make_here rpm "RPM_DIR=$WORK" "RPMBUILD_FLAGS=--quiet --nodeps --define 'optflags -O0'"
+    local rpm=("$WORK"/spillway-*.rpm)
+    [[ $(rpm -qp --qf '%{NAME} %{VERSION}' "${rpm[0]}") == "$(spillway --version)" ]]
+    [[ $(rpm -qp --configfiles "${rpm[0]}") == /etc/spillway/spillway.conf ]]
+    run -0 rpm -qp --requires "${rpm[0]}"
+    [[ $output == *libconfig.so*libjansson.so*libuv.so*libxxhash.so* && $output != *libmpi* ]]
+    run -0 rpm -qp --provides "${rpm[0]}"
+    [[ $output != *.so* ]]
+    run -0 rpm -qp --list "${rpm[0]}"
+    [[ $output == */usr/lib/spillway/mpich.so*/usr/share/man/man1/spillway.1* ]]
+
+    boot systemd
+    install -m 644 "${rpm[0]}" "$DATA/kit/spillway.rpm"
+    inside rpm -i --nodeps /data/kit/spillway.rpm
+    inside systemctl enable --now spillway
+    run_first_example true
+    sees alice '.daemon.on_demand == false and .totals.drained_bytes == 4194304'
+    inside rpm -e spillway
+    run ! inside systemctl is-active spillway
+    [[ -z $(inside find /etc/systemd /usr/bin /usr/lib -maxdepth 3 -name '*spillway*') ]]
+    inside test -d "$SERVICE_SPOOL/user-$ALICE"
+}
+
 @test "installed from a clone into another prefix, it works with the checkout gone" {
     boot
-    # The tree as it is, which need not be committed, nor have a history.
-    tar -C "$ROOT" -c Makefile README.md common config daemon docs interpose scripts systemd tests |
-        as bob tar -x --one-top-level=origin
+    source_tree | as bob tar -x --one-top-level=origin
     # shellcheck disable=SC2016
     as bob sh -ec 'git init -q -b main origin
         git -C origin add .
         git -C origin -c user.name=bob -c user.email=bob@localhost commit -q -m Source
         git clone -q file:///data/bob/origin checkout
-        make -s -C checkout -j "$(nproc)" install CFLAGS=-O0 PREFIX=/data/bob/prefix
+        make -s -C checkout -j "$(checkout/scripts/cores)" install CFLAGS=-O0 PREFIX=/data/bob/prefix
         rm -rf checkout origin'
     # shellcheck disable=SC2016
     run_first_example 'source /usr/share/modules/init/bash
@@ -99,7 +123,7 @@ fetch_arm_libraries() {
     grep -qx 'VERSION_CODENAME=bookworm' /etc/os-release || skip "the package names are Debian 12's"
     fetch_arm_libraries
     local product products=("$WORK"/arm/{bin/spillway,bin/spillwayd,lib/libspillway.so})
-    MAKEFLAGS='' make -s -C "$ROOT" -j "$(nproc)" "${products[@]}" "$WORK/arm/lib/spillway/mpich.so" \
+    MAKEFLAGS='' make -s -C "$ROOT" -j "$("$ROOT/scripts/cores")" "${products[@]}" "$WORK/arm/lib/spillway/mpich.so" \
         "BUILD=$WORK/arm" WERROR=1 CFLAGS=-O0 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar \
         "CPPFLAGS=-isystem $WORK/sysroot/usr/include" \
         "LDFLAGS=-L$WORK/sysroot/usr/lib/aarch64-linux-gnu -Wl,--allow-shlib-undefined"

@@ -1,0 +1,3 @@
+repo:
+  namespace: spillway
+  api: v2.0
