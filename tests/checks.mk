@@ -4,11 +4,15 @@
 .PHONY: test test-full test-sanitized test-programs fuzz
 
 # A -j of the caller's is kept.
-SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell scripts/cores))
 
 test-programs: all
 
-BATS_FILES := $(wildcard tests/system/*/*.bats)
+# The unit tests run first, for results at once. The longest files follow, so that none of them is
+# left to run by itself at the end.
+LONG_BATS_FILES := %/fault_sweeps.bats %/model.bats %/kills.bats %/power_loss.bats %/bench.bats
+longest_first = $(filter $(LONG_BATS_FILES),$(1)) $(filter-out $(LONG_BATS_FILES),$(1))
+BATS_FILES := $(call longest_first,$(wildcard tests/system/*/*.bats))
 FULL_BATS_FILES := $(wildcard tests/full/*/*.bats)
 EACH_MPI_FILES = $(shell grep -lE '^. bats file_tags=.*each-mpi' $(BATS_FILES) $(FULL_BATS_FILES))
 
@@ -21,8 +25,8 @@ test-full:
 	@[ "$$(id -u)" = 0 ] || { echo "make test-full needs root; make test does not" >&2; exit 2; }
 	@scripts/install-deps build test full package
 	@$(MAKE) -s $(SUBMAKE_FLAGS) test-programs
-	@BUILD=$(BUILD) tests/run $(FULL_BATS_FILES) $(BATS_FILES) $(EACH_MPI_FILES:%=openmpi:%) \
-		$(UNIT_PROGRAMS)
+	@BUILD=$(BUILD) tests/run $(UNIT_PROGRAMS) $(FULL_BATS_FILES) $(BATS_FILES) \
+		$(EACH_MPI_FILES:%=openmpi:%)
 
 # A sanitizer's runtime cannot be preloaded late into an MPI program. So the bats files get a mixed
 # tree: the sanitized daemon and command, beside the plain library, which then starts that daemon.

@@ -26,3 +26,9 @@ export DEMO_MIB=2 DEMO_COMPUTE_MS=0
     run -2 "$ROOT/scripts/demo" "$WORK/missing"
     [[ $output == *missing* ]]
 }
+
+@test "the demo takes its ranks from the cores, whatever OpenMP is told" {
+    [[ $(grep Cpus_allowed_list /proc/self/status) == *[-,]* ]] || skip "there is only one CPU"
+    OMP_NUM_THREADS=1 OMP_THREAD_LIMIT=1 run -0 "$ROOT/scripts/demo" "$WORK"
+    [[ $output == *'The job: 2 ranks'* ]]
+}
