@@ -61,6 +61,8 @@ finish_jobs() {
     [[ $(property MainPID) == "$(keeper_pid)" && $(property Type) == notify ]]
     [[ " $(property After) " == *' remote-fs.target '* ]]
     [[ " $(property After) " == *' var-tmp.mount '* ]]
+    [[ " $(property After) " == *' gpfs-wait-mount.service '* ]]
+    [[ " $(property After) " == *' beegfs-client.service '* ]]
     run -0 inside systemd-analyze verify --man=no spillway.service spillway-metrics.{service,timer}
     [[ -z $output ]]
 }
