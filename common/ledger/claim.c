@@ -3,7 +3,7 @@
  * "Check that it is the old one, then unlink" could remove a new ledger made between the two
  * steps. So a caller first creates the old ledger's claim file exclusively, and only the holder of
  * the claim checks and acts. File locks would be cheaper, but many sites mount without them. */
-#include "common/ledger/ledger.h"
+#include "common/ledger/claim.h"
 
 #include "common/base/sys.h"
 #include "common/base/text.h"
@@ -42,7 +42,7 @@ static int release(const struct ledger_location *claim, struct error *error)
     if (unlinkat(claim->directory, claim->name, 0) == 0 || errno == ENOENT || errno == EPERM)
         return 0;
     int code = errno;
-    if (faccessat(claim->directory, claim->name, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+    if (ledger_exists(claim) <= 0)
         return 0;
     errno = code;
     return error_system(error, "cannot remove %s", claim->name);
@@ -80,6 +80,7 @@ static int is_still(const struct ledger_location *location, uint64_t old_id, boo
 int ledger_remove(const struct ledger_location *location, uint64_t old_id, struct error *error)
 {
     struct ledger_location claim = claim_of(location, old_id);
+    ledger_refresh(&claim);
     if (mknodat(claim.directory, claim.name, S_IFREG | 0600, 0) < 0) {
         int fd = errno == EEXIST ? -1
                                  : openat(claim.directory, claim.name,
@@ -102,9 +103,7 @@ int ledger_remove(const struct ledger_location *location, uint64_t old_id, struc
 int ledger_drop_claim(const struct ledger_location *location, uint64_t old_id, struct error *error)
 {
     struct ledger_location claim = claim_of(location, old_id);
-    bool gone = faccessat(location->directory, location->name, F_OK, AT_SYMLINK_NOFOLLOW) < 0 &&
-                errno == ENOENT;
-    return gone ? release(&claim, error) : 0;
+    return ledger_exists(location) == 0 ? release(&claim, error) : 0;
 }
 
 int ledger_replace(const struct ledger_location *location, uint64_t old_id,

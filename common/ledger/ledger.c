@@ -1,8 +1,13 @@
-/* Reading and writing the pages of a ledger. */
+/* Opening a ledger, and reading and writing its pages.
+ *
+ * Normally a page moves with O_DIRECT. Where that is refused, as by Lustre under a kernel with
+ * 64 KiB pages, several nodes' pages share one page of the cache. A read then drops the cache
+ * first, and a write relies on O_DSYNC, without which an NFS client would send its old copy of the
+ * others' pages too. */
 #include "common/ledger/ledger.h"
 
+#include "common/base/filesystem.h"
 #include "common/base/sys.h"
-#include "common/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,37 +16,41 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PAGES_AT_FIRST = 16, PAGES_AT_ONCE = 64 };
-
-int ledger_locate(const char *target, struct ledger_location *location, char resolved[PATH_MAX],
-                  struct error *error)
-{
-    char path[PATH_MAX], parent[PATH_MAX];
-    location->directory = -1;
-    if (!realpath(target, path) && (errno != ENOENT || !text_copy(path, sizeof path, target)))
-        return error_system(error, "%s", target);
-    char *slash = strrchr(path, '/');
-    const char *name = slash ? slash + 1 : path;
-    if (slash)
-        *slash = '\0';
-    location->directory = open(!slash ? "." : *path ? path : "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (location->directory < 0 || (resolved && sys_path_of(location->directory, parent) < 0)) {
-        sys_close(&location->directory);
-        return error_system(error, "%s", target);
-    }
-    ledger_name(name, location->name);
-    if (resolved)
-        text_format(resolved, PATH_MAX, "%s/%s", parent[1] ? parent : "", name);
-    return 0;
-}
+enum { PAGES_AT_FIRST = 16, PAGES_AT_ONCE = 64, STALE_TRIES = 3 };
 
 /* Some file systems accept O_DIRECT at open and refuse it later. */
 static bool drop_direct(struct ledger *ledger)
 {
     if (errno != EINVAL || !ledger->direct)
         return false;
+    int fd = sys_reopen(ledger->fd, (ledger->writable ? O_RDWR : O_RDONLY) | O_DSYNC);
+    if (fd < 0)
+        return false;
+    sys_close(&ledger->fd);
+    ledger->fd = fd;
     ledger->direct = false;
-    return fcntl(ledger->fd, F_SETFL, 0) == 0;
+    return true;
+}
+
+static ssize_t read_uncached(struct ledger *ledger, void *pages, size_t bytes, off_t offset)
+{
+    for (;;) {
+        if (!ledger->direct)
+            filesystem_drop_pages(ledger->fd, 0, INT64_MAX);
+        ssize_t got = pread(ledger->fd, pages, bytes, offset);
+        if (got >= 0 || (errno != EINTR && !drop_direct(ledger)))
+            return got;
+    }
+}
+
+/* The ledger grows as nodes report, and even a direct read may stop at a size that is cached. */
+static ssize_t read_fresh(struct ledger *ledger, void *pages, size_t bytes, off_t offset)
+{
+    ssize_t got = read_uncached(ledger, pages, bytes, offset);
+    bool has_grown = got >= 0 && (size_t)got < bytes &&
+                     filesystem_of(ledger->fd)->stale & STALE_SIZE &&
+                     sys_fresh_size(ledger->fd) > offset + got;
+    return has_grown ? read_uncached(ledger, pages, bytes, offset) : got;
 }
 
 /* Copies the first `size` bytes of each page. What lies past the end reads as zeros. */
@@ -49,19 +58,12 @@ static int read_blocks(struct ledger *ledger, uint32_t first, uint32_t count, vo
                        size_t size, struct error *error)
 {
     size_t bytes = (size_t)count * LEDGER_PAGE;
-    off_t offset = (off_t)first * LEDGER_PAGE;
     char *pages = aligned_alloc(LEDGER_PAGE, bytes);
-    ssize_t got = -1;
-    while (pages) {
-        memset(pages, 0, bytes);
-        if (!ledger->direct)
-            posix_fadvise(ledger->fd, 0, 0, POSIX_FADV_DONTNEED);
-        got = pread(ledger->fd, pages, bytes, offset);
-        if (got >= 0 || (errno != EINTR && !drop_direct(ledger)))
-            break;
-    }
+    ssize_t got = pages ? read_fresh(ledger, pages, bytes, (off_t)first * LEDGER_PAGE) : -1;
     if (got < 0)
         error_system(error, "cannot read the ledger");
+    else
+        memset(pages + got, 0, bytes - (size_t)got);
     for (size_t i = 0; got >= 0 && i < count; i++)
         memcpy((char *)blocks + i * size, pages + i * LEDGER_PAGE, size);
     free(pages);
@@ -174,34 +176,50 @@ int ledger_ring(struct ledger *ledger, uint64_t value, struct error *error)
                        error);
 }
 
-/* O_DIRECT is set afterwards: refused at a creating open, it would leave the file behind. */
+/* GPFS and BeeGFS heed O_DIRECT only at the open. But refused at a creating open it would leave the
+ * file behind, and GlusterFS refuses there what it takes afterwards. */
 static int open_file(const struct ledger_location *location, int flags, mode_t mode,
                      struct ledger *ledger)
 {
-    *ledger = (struct ledger){.writable = (flags & O_ACCMODE) == O_RDWR};
+    *ledger = (struct ledger){.writable = (flags & O_ACCMODE) == O_RDWR, .direct = true};
     flags |= O_DSYNC | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+    ledger_refresh(location);
+    if (!(flags & O_CREAT)) {
+        ledger->fd = openat(location->directory, location->name, flags | O_DIRECT);
+        if (ledger->fd >= 0 || errno != EINVAL)
+            return ledger->fd;
+    }
     ledger->fd = openat(location->directory, location->name, flags, mode);
     ledger->direct = ledger->fd >= 0 && fcntl(ledger->fd, F_SETFL, O_DIRECT) == 0;
     return ledger->fd;
 }
 
-int ledger_open(const struct ledger_location *location, struct ledger *ledger, struct error *error)
+static int open_once(const struct ledger_location *location, struct ledger *ledger,
+                     struct error *error)
 {
     if (open_file(location, O_RDWR, 0, ledger) < 0 && (errno == EACCES || errno == EROFS))
         open_file(location, O_RDONLY, 0, ledger);
-    struct stat status;
-    bool opened = ledger->fd >= 0 && fstat(ledger->fd, &status) == 0;
-    if (opened ? !S_ISREG(status.st_mode) : errno == ELOOP || errno == EISDIR || errno == ENXIO) {
+    mode_t mode;
+    bool opened =
+        ledger->fd >= 0 && ledger_examine(ledger->fd, "", &mode, &ledger->file_owner) == 0;
+    if (opened ? !S_ISREG(mode) : errno == ELOOP || errno == EISDIR || errno == ENXIO) {
         error_set(error, ENOTSUP, "%s is not a ledger", location->name);
     } else if (!opened) {
         error_system(error, "cannot open the ledger %s", location->name);
-    } else {
-        ledger->file_owner = status.st_uid;
-        if (ledger_reread_header(ledger, error) == 0)
-            return 0;
+    } else if (ledger_reread_header(ledger, error) == 0) {
+        return 0;
     }
     ledger_close(ledger);
     return -1;
+}
+
+/* One that another client removes or replaces in mid-open goes stale. */
+int ledger_open(const struct ledger_location *location, struct ledger *ledger, struct error *error)
+{
+    for (int tries = 1; open_once(location, ledger, error) < 0; tries++)
+        if (error->code != ESTALE || tries == STALE_TRIES)
+            return -1;
+    return 0;
 }
 
 void ledger_close(struct ledger *ledger)

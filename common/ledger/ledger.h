@@ -5,20 +5,10 @@
 #pragma once
 
 #include "common/format/ledger.h"
+#include "common/ledger/location.h"
 
 /* A daemon writes to a target only within this long of having found the ledger its own. */
 enum { LEDGER_LEASE_MS = 1000 };
-
-/* Where a target's ledger is or would be. */
-struct ledger_location {
-    int directory; /* may be O_PATH */
-    char name[256];
-};
-
-/* Resolves links in `target`, which need not exist, and opens its directory. The caller closes
- * `site->directory`. `resolved` may be NULL. */
-int ledger_locate(const char *target, struct ledger_location *location, char resolved[PATH_MAX],
-                  struct error *error);
 
 struct ledger {
     int fd;
@@ -57,17 +47,3 @@ int ledger_ring(struct ledger *ledger, uint64_t value, struct error *error);
 /* Makes a ledger, with `first` as node 0's page unless it is NULL. EEXIST if there is one. */
 int ledger_create(const struct ledger_location *location, struct ledger_header *header,
                   struct ledger_page *first, mode_t mode, struct error *error);
-
-/* These two act only if the ledger is still that of `old_id` (0: one whose header is unreadable),
- * however many callers race. They fail with EAGAIN while another caller is at it. */
-
-/* Succeeds too if that ledger is already gone. Returns 1, with `error`, if its claim is left. */
-int ledger_remove(const struct ledger_location *location, uint64_t old_id, struct error *error);
-/* Stamps the old ledger superseded, and puts a new one in its place in one step. EAGAIN too if the
- * old one is gone. */
-int ledger_replace(const struct ledger_location *location, uint64_t old_id,
-                   struct ledger_header *header, struct ledger_page *first, mode_t mode,
-                   struct error *error);
-
-/* If the ledger is gone, clears the claim that a caller of ledger_remove may have left. */
-int ledger_drop_claim(const struct ledger_location *location, uint64_t old_id, struct error *error);

@@ -2,6 +2,7 @@
 
 #include "common/base/say.h"
 #include "common/base/sys.h"
+#include "common/ledger/claim.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/progress.h"
 

@@ -1,6 +1,7 @@
 #include "daemon/work/ledger_task.h"
 
 #include "common/base/sys.h"
+#include "common/ledger/claim.h"
 #include "daemon/work/custody.h"
 
 #include <fcntl.h>

@@ -9,6 +9,7 @@
 
 #include "common/base/sys.h"
 #include "common/base/text.h"
+#include "common/ledger/claim.h"
 #include "interpose/file/waiting.h"
 
 #include <errno.h>

@@ -3,6 +3,7 @@
  * outermost terms cancel. A file written with overlaps keeps its mark. */
 #include "interpose/file/mark.h"
 
+#include "common/ledger/claim.h"
 #include "interpose/file/fence.h"
 
 static uint64_t weight(int64_t offset)

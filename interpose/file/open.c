@@ -9,6 +9,7 @@
 
 #include "common/base/sys.h"
 #include "common/base/text.h"
+#include "common/ledger/claim.h"
 #include "interpose/file/admit.h"
 #include "interpose/file/early.h"
 #include "interpose/file/fence.h"

@@ -1,4 +1,4 @@
-#include "common/ledger/ledger.h"
+#include "common/ledger/claim.h"
 #include "tests/unit/support.h"
 
 #include <errno.h>
@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 
 static struct error error;
 static const struct ledger_location location = {AT_FDCWD, ".f" LEDGER_SUFFIX};
@@ -259,6 +260,49 @@ static void a_ledger_that_is_being_made_is_not_taken_for_an_unreadable_one(void 
     assert_int_equal(access(location.name, F_OK), -1);
 }
 
+static void a_look_tells_absent_from_present_from_unknown(void **state)
+{
+    (void)state;
+    uint32_t owner = geteuid() + 1;
+    assert_int_equal(ledger_exists(&location), 0);
+    assert_int_equal(ledger_owner(&location, &owner), -1);
+    assert_int_equal(errno, ENOENT);
+    require(symlink("nowhere", location.name) == 0);
+    assert_int_equal(ledger_exists(&location), 1);
+    assert_int_equal(ledger_owner(&location, &owner), 0);
+    assert_int_equal(owner, geteuid());
+    assert_int_equal(ledger_exists(&(struct ledger_location){-1, "name"}), -1);
+}
+
+static bool refusing_direct;
+
+/* Stands in for libc's, as a file system that takes O_DIRECT at the open alone. */
+ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
+{
+    if (refusing_direct && fcntl(fd, F_GETFL) & O_DIRECT) {
+        errno = EINVAL;
+        return -1;
+    }
+    return pwritev(fd, &(struct iovec){(void *)data, size}, 1, offset);
+}
+
+static void a_page_is_written_synchronously_where_direct_writes_are_refused(void **state)
+{
+    (void)state;
+    struct ledger ledger;
+    struct ledger_page page = {.state = NODE_DONE};
+    require(create(5, &error) == 0 && ledger_open(&location, &ledger, &error) == 0);
+    refusing_direct = true;
+    int result = ledger_write_page(&ledger, 7, &page, &error);
+    refusing_direct = false;
+    assert_int_equal(result, 0);
+    assert_int_equal(fcntl(ledger.fd, F_GETFL) & (O_DIRECT | O_DSYNC), O_DSYNC);
+    page.state = NODE_BLANK;
+    assert_int_equal(ledger_read_page(&ledger, 7, &page, &error), 0);
+    assert_int_equal(page.state, NODE_DONE);
+    ledger_close(&ledger);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -271,6 +315,8 @@ int main(void)
         scratch_test(of_racing_openers_exactly_one_gets_the_ledger),
         scratch_test(the_same_holds_when_the_old_ledger_is_unreadable),
         scratch_test(a_ledger_that_is_being_made_is_not_taken_for_an_unreadable_one),
+        scratch_test(a_look_tells_absent_from_present_from_unknown),
+        scratch_test(a_page_is_written_synchronously_where_direct_writes_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

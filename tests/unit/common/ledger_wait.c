@@ -1,4 +1,5 @@
 /* The test plays the nodes. Time passes by moving the wait's start back, not by sleeping. */
+#include "common/ledger/claim.h"
 #include "common/ledger/wait.h"
 #include "tests/unit/support.h"
 

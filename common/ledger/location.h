@@ -1,0 +1,30 @@
+/* Finding a ledger by name. Every look first refreshes the client's view of the directory: a cached
+ * "no such file" would make a pending target seem complete. */
+#pragma once
+
+#include "common/base/error.h"
+
+#include <sys/types.h>
+
+/* Where a target's ledger is or would be. */
+struct ledger_location {
+    int directory; /* may be O_PATH */
+    char name[256];
+};
+
+/* Resolves links in `target`, which need not exist, and opens its directory. The caller closes
+ * `location->directory`. `resolved` may be NULL. */
+int ledger_locate(const char *target, struct ledger_location *location, char resolved[PATH_MAX],
+                  struct error *error);
+
+/* Has the client forget what it knows of the directory's names, if they may have changed. The
+ * functions of this folder do it themselves. */
+void ledger_refresh(const struct ledger_location *location);
+/* 1 if anything has the ledger's name, 0 if nothing has, or -1 with errno set. */
+int ledger_exists(const struct ledger_location *location);
+/* Who owns the thing of that name. Returns 0, or -1 with errno set. */
+int ledger_owner(const struct ledger_location *location, uint32_t *owner);
+
+/* The type and owner alone, which cost less than a stat. With "" it examines `directory` itself,
+ * which may then be any file. Refreshes nothing. Returns 0, or -1 with errno set. */
+int ledger_examine(int directory, const char *name, mode_t *mode, uint32_t *owner);
