@@ -71,6 +71,9 @@ int folder_open(const char *path, bool create, struct error *error)
 
 int folder_lock(int folder, const char *name)
 {
+    /* tmpfiles.d(5): a cleaner skips a locked folder, and itself locks one while it is inside. */
+    if (flock(folder, LOCK_SH) < 0)
+        return -1;
     int fd = openat(folder, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (fd < 0)
         return -1;

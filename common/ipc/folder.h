@@ -23,8 +23,8 @@ int folder_path(const char *spool, char path[PATH_MAX], struct error *error);
  * it makes the folder and the spool above it if they are missing. Returns the descriptor. */
 int folder_open(const char *path, bool create, struct error *error);
 
-/* Takes one of the two locks without waiting. Returns the descriptor that holds it, or -1 with
- * EWOULDBLOCK if someone else does. */
+/* Takes one of the two locks. Returns the descriptor that holds it, or -1 with EWOULDBLOCK if
+ * someone else does. It also keeps cleaners of temporary files out, until `folder` is closed. */
 int folder_lock(int folder, const char *name);
 /* Whether a daemon or a keeper holds its lock. */
 bool folder_is_served(int folder);

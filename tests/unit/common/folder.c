@@ -2,6 +2,7 @@
 #include "tests/unit/support.h"
 
 #include <errno.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 static struct error error;
@@ -56,6 +57,19 @@ static void another_users_folder_is_refused(void **state)
     }
     assert_fails(folder_open(foreign, false, &error), EPERM);
     assert_contains(error.text, "another user");
+}
+
+static void a_served_folder_is_locked_against_cleaners(void **state)
+{
+    (void)state;
+    int keeper = make_folder(), daemon = make_folder(), cleaner = make_folder();
+    assert_true(folder_lock(keeper, FOLDER_KEEPER_LOCK) >= 0);
+    assert_true(folder_lock(daemon, FOLDER_DAEMON_LOCK) >= 0);
+    close(daemon);
+    assert_int_equal(flock(cleaner, LOCK_EX | LOCK_NB), -1);
+    assert_int_equal(errno, EWOULDBLOCK);
+    close(keeper);
+    assert_int_equal(flock(cleaner, LOCK_EX | LOCK_NB), 0);
 }
 
 static void a_lock_has_one_holder_and_names_it(void **state)
@@ -113,6 +127,7 @@ int main(void)
         scratch_test(a_folder_is_made_only_on_request_and_is_private),
         scratch_test(a_link_or_an_open_folder_is_refused),
         scratch_test(another_users_folder_is_refused),
+        scratch_test(a_served_folder_is_locked_against_cleaners),
         scratch_test(a_lock_has_one_holder_and_names_it),
         scratch_test(only_an_entry_counts_as_logs),
         scratch_test(the_control_file_keeps_its_node_id_and_is_mended_in_place),
