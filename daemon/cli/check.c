@@ -2,9 +2,9 @@
 #include "common/base/sys.h"
 #include "common/base/text.h"
 #include "daemon/cli/command.h"
+#include "daemon/cli/node_status.h"
 #include "daemon/cli/output.h"
-#include "daemon/cli/probe.h"
-#include "daemon/cli/snapshot.h"
+#include "daemon/cli/trial.h"
 
 #include <dlfcn.h>
 #include <errno.h>

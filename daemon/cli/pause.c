@@ -1,6 +1,6 @@
 /* `spillway pause` and `spillway resume`. */
 #include "daemon/cli/command.h"
-#include "daemon/cli/node.h"
+#include "daemon/cli/daemons.h"
 
 static int tell(const struct node *node, const struct source *source, enum message_type type)
 {

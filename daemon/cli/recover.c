@@ -1,10 +1,10 @@
 /* `spillway recover` and `spillway discard`. Both act on this node's logs only. */
 #include "common/base/sys.h"
-#include "daemon/cli/accept.h"
+#include "daemon/cli/accept_incomplete.h"
 #include "daemon/cli/command.h"
+#include "daemon/cli/node_status.h"
 #include "daemon/cli/output.h"
-#include "daemon/cli/progress.h"
-#include "daemon/cli/snapshot.h"
+#include "daemon/cli/progress_meter.h"
 
 #include <errno.h>
 #include <stdlib.h>

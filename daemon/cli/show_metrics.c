@@ -1,8 +1,8 @@
 /* Prometheus's text format. A daemon's figures carry its user's uid, because its counters start
  * again when it does: a sum over users would fall without reaching zero. */
+#include "daemon/cli/node_status.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/show.h"
-#include "daemon/cli/snapshot.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
+#include "daemon/cli/node_status.h"
 #include "daemon/cli/output.h"
-#include "daemon/cli/progress.h"
+#include "daemon/cli/progress_meter.h"
 #include "daemon/cli/show.h"
-#include "daemon/cli/snapshot.h"
 
 #include <inttypes.h>
 #include <pwd.h>

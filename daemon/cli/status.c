@@ -1,10 +1,10 @@
 /* `spillway status`. It starts no daemon and writes nothing. */
 #include "common/base/sys.h"
 #include "daemon/cli/command.h"
+#include "daemon/cli/named_file.h"
+#include "daemon/cli/node_status.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/show.h"
-#include "daemon/cli/snapshot.h"
-#include "daemon/cli/target.h"
 
 #include <unistd.h>
 

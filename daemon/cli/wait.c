@@ -4,10 +4,10 @@
 #include "common/ledger/wait.h"
 #include "common/base/sys.h"
 #include "daemon/cli/command.h"
+#include "daemon/cli/named_file.h"
+#include "daemon/cli/node_status.h"
 #include "daemon/cli/output.h"
-#include "daemon/cli/progress.h"
-#include "daemon/cli/snapshot.h"
-#include "daemon/cli/target.h"
+#include "daemon/cli/progress_meter.h"
 
 #include <errno.h>
 #include <string.h>

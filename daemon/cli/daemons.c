@@ -1,4 +1,4 @@
-#include "daemon/cli/node.h"
+#include "daemon/cli/daemons.h"
 
 #include "common/base/sys.h"
 #include "common/base/text.h"

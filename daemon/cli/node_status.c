@@ -1,4 +1,4 @@
-#include "daemon/cli/snapshot.h"
+#include "daemon/cli/node_status.h"
 
 #include "common/base/sys.h"
 #include "common/base/text.h"

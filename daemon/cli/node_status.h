@@ -9,7 +9,7 @@
  *   silent           each folder with logs, or with a daemon, that gave no answer */
 #pragma once
 
-#include "daemon/cli/node.h"
+#include "daemon/cli/daemons.h"
 
 json_t *snapshot_take(const struct node *node);
 

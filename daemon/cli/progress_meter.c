@@ -1,4 +1,4 @@
-#include "daemon/cli/progress.h"
+#include "daemon/cli/progress_meter.h"
 
 #include "common/base/say.h"
 #include "daemon/cli/output.h"

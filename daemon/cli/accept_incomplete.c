@@ -1,10 +1,10 @@
-#include "daemon/cli/accept.h"
+#include "daemon/cli/accept_incomplete.h"
 
 #include "common/base/say.h"
 #include "common/base/sys.h"
 #include "common/ledger/claim.h"
 #include "daemon/cli/output.h"
-#include "daemon/cli/progress.h"
+#include "daemon/cli/progress_meter.h"
 
 #include <errno.h>
 #include <stdlib.h>

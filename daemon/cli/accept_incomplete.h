@@ -1,7 +1,7 @@
 /* Taking an incomplete file as it is. */
 #pragma once
 
-#include "daemon/cli/target.h"
+#include "daemon/cli/named_file.h"
 
 /* Removes the file's ledger, unless a node that has the file open or is draining it answers the
  * bell within the timeout. Says what it did, and returns an exit status. */

@@ -1,5 +1,5 @@
 /* The command against a mock daemon whose status replies are wrong in one way or another. */
-#include "daemon/cli/snapshot.h"
+#include "daemon/cli/node_status.h"
 
 #include "common/base/sys.h"
 #include "common/ipc/folder.h"

@@ -1,4 +1,4 @@
-#include "daemon/cli/target.h"
+#include "daemon/cli/named_file.h"
 
 #include "common/base/sys.h"
 #include "common/base/text.h"

@@ -1,4 +1,4 @@
-#include "daemon/cli/probe.h"
+#include "daemon/cli/trial.h"
 
 #include "common/base/sys.h"
 #include "common/base/text.h"
