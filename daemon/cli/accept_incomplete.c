@@ -27,11 +27,11 @@ static int listen_for_nodes(struct ledger *ledger, struct ledger_page *before,
     int64_t pending = 0;
     for (uint32_t i = 0; i < nodes; i++) {
         unfinished |= may_be_working(&before[i]);
-        pending = add_numbers(pending, MAX(0, MIN(before[i].pending_bytes, NUMBER_MAX)));
+        pending = add_numbers(pending, clamp_number(before[i].pending_bytes));
     }
     if (unfinished && ledger_ring(ledger, sys_random_id(), error) < 0)
         return -1;
-    struct progress progress;
+    struct progress_meter progress;
     progress_begin(&progress);
     int result = 0;
     while (unfinished && result == 0 && now_ms() - progress.started_ms < timeout_ms) {
@@ -47,11 +47,11 @@ static int listen_for_nodes(struct ledger *ledger, struct ledger_page *before,
     return result;
 }
 
-static int check_abandoned(const struct target *target, int64_t timeout_ms, uint64_t *open_id,
+static int check_abandoned(const struct named_file *file, int64_t timeout_ms, uint64_t *open_id,
                            struct error *error)
 {
     struct ledger ledger;
-    if (ledger_open(&target->location, &ledger, error) < 0)
+    if (ledger_open(&file->location, &ledger, error) < 0)
         return error->code == ENOENT || error->code == ENODATA || error->code == EBADMSG ? 0 : -1;
     *open_id = ledger.header.open_id;
     struct ledger_page *pages = grow(NULL, ledger.header.nodes, 2 * sizeof *pages);
@@ -61,26 +61,26 @@ static int check_abandoned(const struct target *target, int64_t timeout_ms, uint
     return result;
 }
 
-int accept_file(const struct target *target, int64_t timeout_ms)
+int accept_incomplete(const struct named_file *file, int64_t timeout_ms)
 {
     struct error error;
     uint64_t open_id = 0;
-    json_t *verdict = target_verdict(target), *node;
-    int result = check_abandoned(target, timeout_ms, &open_id, &error);
+    struct finding finding = named_file_examine(file);
+    int result = check_abandoned(file, timeout_ms, &open_id, &error);
     if (result == 0)
-        result = ledger_remove(&target->location, open_id, &error);
+        result = ledger_remove(&file->location, open_id, &error);
     if (result < 0) {
-        say(SAY_ERROR, "%s: not accepted: %s", target->path, error.text);
-        json_decref(verdict);
+        say(SAY_ERROR, "%s: not accepted: %s", file->path, error.text);
+        finding_free(&finding);
         return error.code == EBUSY ? EXIT_PENDING : EXIT_FAILED;
     }
-    printf("%s: accepted as it is, and no longer marked incomplete\n", field_text(verdict, "path"));
-    size_t i;
-    json_array_foreach(json_object_get(verdict, "nodes"), i, node) {
-        if (!field_is(node, "state", node_state_name(NODE_DONE)))
-            printf("  it lacks data of node %zu (%s), which was %s\n", i, field_text(node, "host"),
-                   field_text(node, "state"));
+    printf("%s: accepted as it is, and no longer marked incomplete\n", escaped(file->path).text);
+    for (size_t i = 0; i < finding.view.page_count; i++) {
+        const struct ledger_page *page = &finding.view.pages[i];
+        if (page->state != NODE_DONE)
+            printf("  it lacks data of node %zu (%s), which was %s\n", i, escaped(page->host).text,
+                   node_state_name(page->state));
     }
-    json_decref(verdict);
+    finding_free(&finding);
     return EXIT_DONE;
 }

@@ -5,4 +5,4 @@
 
 /* Removes the file's ledger, unless a node that has the file open or is draining it answers the
  * bell within the timeout. Says what it did, and returns an exit status. */
-int accept_file(const struct target *target, int64_t timeout_ms);
+int accept_incomplete(const struct named_file *file, int64_t timeout_ms);

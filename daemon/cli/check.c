@@ -1,7 +1,8 @@
 /* `spillway check`: one line for each part of the set-up. Only a FAIL makes the status non-zero. */
+#include "daemon/cli/check.h"
+
 #include "common/base/sys.h"
 #include "common/base/text.h"
-#include "daemon/cli/command.h"
 #include "daemon/cli/node_status.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/trial.h"
@@ -125,48 +126,46 @@ static void check_write(int *status, struct client *client, const char *folder,
              directory);
 }
 
-static void check_state(int *status, const struct node *node)
+static void check_state(int *status, const struct daemons *daemons)
 {
-    json_t *snapshot = snapshot_take(node), *item;
-    size_t i;
-    if (field_flag(json_object_get(snapshot, "daemon"), "paused"))
+    struct node_status node = node_status_take(daemons);
+    if (node.overall.paused)
         tell(status, WARN, "draining is paused. To go on, run: spillway resume");
-    json_array_foreach(json_object_get(snapshot, "silent"), i, item) {
-        tell(status, FAIL, "no daemon answers for %s: %s", field_text(item, "spool"),
-             field_text(item, "error"));
-    }
-    json_array_foreach(json_object_get(snapshot, "files"), i, item) {
+    for (size_t i = 0; i < node.silent_count; i++)
+        tell(status, FAIL, "no daemon answers for %s: %s", node.silent[i].spool,
+             node.silent[i].error);
+    for (size_t i = 0; i < node.file_count; i++) {
         struct long_text advice;
-        if (file_is_stuck(item)) {
-            file_explain(item, advice.text, sizeof advice.text);
+        if (file_status_is_stuck(&node.files[i])) {
+            file_status_explain(&node.files[i], advice.text, sizeof advice.text);
             tell(status, FAIL, "%s", advice.text);
         }
     }
-    json_decref(snapshot);
+    node_status_free(&node);
 }
 
-static void check_daemon(int *status, const struct node *node, const char *directory)
+static void check_daemon(int *status, const struct daemons *daemons, const char *directory)
 {
-    const char *folder = node->sources[0].folder;
+    const char *folder = daemons->folders[0].path;
     struct client client;
     struct error error;
-    client_init(&client, &node->place, node->settings->timeout_ms);
+    client_init(&client, &daemons->place, daemons->settings->timeout_ms);
     if (client_connect(&client, CLIENT_START, &error) < 0) {
         tell(status, FAIL, "daemon: %s. %s", error.text,
-             node->place.service ? "See: journalctl -u spillway"
-                                 : "Set `spool` to a local directory that you may write to");
+             daemons->place.service ? "See: journalctl -u spillway"
+                                    : "Set `spool` to a local directory that you may write to");
         return;
     }
     tell(status, OK, "daemon: pid %d, %s", client.pid,
-         node->place.service             ? "under the service"
+         daemons->place.service          ? "under the service"
          : client.flags & FLAG_ON_DEMAND ? "started on demand"
                                          : "in the foreground");
-    if (client.flags & FLAG_IN_JOB && node->settings->close == CLOSE_DETACH)
+    if (client.flags & FLAG_IN_JOB && daemons->settings->close == CLOSE_DETACH)
         tell(status, WARN, "this daemon ends with its job, so close = detach acts as finalize");
     check_file_system(status, folder);
     check_write(status, &client, folder, directory);
     client_close(&client);
-    check_state(status, node);
+    check_state(status, daemons);
 }
 
 int command_check(const struct invocation *invocation)
@@ -182,10 +181,10 @@ int command_check(const struct invocation *invocation)
     int status = EXIT_DONE;
     check_settings(&status, &invocation->settings);
     check_library(&status);
-    struct node node;
-    if (node_open(&node, &invocation->settings) < 0)
+    struct daemons daemons;
+    if (daemons_find(&daemons, &invocation->settings) < 0)
         return EXIT_FAILED;
-    check_daemon(&status, &node, directory);
-    node_close(&node);
+    check_daemon(&status, &daemons, directory);
+    daemons_free(&daemons);
     return status;
 }

@@ -1,4 +1,4 @@
-/* What main.c hands to a command. Each command returns an enum exit_status. */
+/* What main.c hands to a command, and what it gets back: an enum exit_status. */
 #pragma once
 
 #include "common/config/settings.h"
@@ -13,15 +13,6 @@ struct invocation {
     int64_t limit_ms; /* --timeout of `wait`, or -1 */
     char **operands;  /* ends with NULL */
 };
-
-int command_run(const struct invocation *invocation);
-int command_status(const struct invocation *invocation);
-int command_wait(const struct invocation *invocation);
-int command_pause(const struct invocation *invocation);
-int command_resume(const struct invocation *invocation);
-int command_recover(const struct invocation *invocation);
-int command_discard(const struct invocation *invocation);
-int command_check(const struct invocation *invocation);
 
 /* Of two outcomes, the one that a script must hear of. */
 static inline int exit_worst(int a, int b)

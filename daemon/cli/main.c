@@ -1,8 +1,14 @@
 /* The `spillway` command: its table of commands, their options and their help. */
 #include "common/base/text.h"
 #include "common/config/conf.h"
-#include "daemon/cli/command.h"
+#include "daemon/cli/check.h"
+#include "daemon/cli/json_fields.h"
 #include "daemon/cli/output.h"
+#include "daemon/cli/pause.h"
+#include "daemon/cli/recover.h"
+#include "daemon/cli/run.h"
+#include "daemon/cli/status.h"
+#include "daemon/cli/wait.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -286,7 +292,7 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    output_setup();
+    json_fields_setup();
     int status = dispatch(argc, argv);
     return output_flush() ? status : exit_worst(status, EXIT_FAILED);
 }

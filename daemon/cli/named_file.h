@@ -1,15 +1,10 @@
-/* What a file's ledger says of it. Needs no daemon, and only reads.
- *
- * A verdict is the object that `status --json FILE` prints: path, state ("complete", "pending" or
- * "failed"), pending_bytes, job, open_id, error (or null), and nodes, each with node, host, state,
- * pending_bytes and error. Its texts are printable. */
+/* The files that a user names, and a look at their ledgers. Needs no daemon, and only reads. */
 #pragma once
 
 #include "common/ledger/ledger.h"
+#include "daemon/cli/verdict.h"
 
-#include <jansson.h>
-
-struct target {
+struct named_file {
     struct ledger_location location;
     char path[PATH_MAX]; /* links resolved */
 };
@@ -17,11 +12,17 @@ struct target {
 /* Calls `visit` for the file `name`, or if that is a directory, for each file in it that has a
  * ledger. Returns the worst of their results, or says why `name` is no use and returns EXIT_USAGE.
  */
-int target_each(const char *name, int (*visit)(const struct target *target, void *context),
-                void *context);
+int named_file_each(const char *name, int (*visit)(const struct named_file *file, void *context),
+                    void *context);
 bool is_directory(const char *name);
 
-json_t *target_verdict(const struct target *target);
-int verdict_status(const json_t *verdict);
-/* A headline, and a line for each node that is not done. */
-void verdict_print(const json_t *verdict, FILE *to, const char *prefix);
+struct finding {
+    const char *path; /* the named file's */
+    struct ledger_view view;
+    struct verdict verdict;
+    int exit_status;
+};
+
+/* Reads the ledger once, and judges it. */
+struct finding named_file_examine(const struct named_file *file);
+void finding_free(struct finding *finding);

@@ -1,24 +1,30 @@
-/* This node's state, as `status --json` prints it.
- *
- * It is built field by field from the daemons' replies, which root must not trust. So every field
- * is present and of its type, every number is in range, and every text is printable.
- *
- *   daemon, totals   one daemon's, or for root under the service the sums and the keeper's pid
- *   files            oldest first for each daemon; "spool" names the folder that has the logs
- *   daemons          each daemon that answered
- *   silent           each folder with logs, or with a daemon, that gave no answer */
+/* This node's state: the answers of its daemons, gathered once. `status --json` prints it. */
 #pragma once
 
-#include "daemon/cli/daemons.h"
+#include "daemon/cli/status_fields.h"
 
-json_t *snapshot_take(const struct node *node);
+/* A folder with logs, or with a daemon, that gave no answer. */
+struct silent_folder {
+    bool running, logs;
+    bool own; /* as in struct user_folder */
+    int64_t uid;
+    char *spool, *error;
+};
 
-/* Of an element of "files": */
-bool file_is_stuck(const json_t *file);   /* failed or held */
-bool file_is_pending(const json_t *file); /* has a drain ahead of it */
+struct node_status {
+    /* One daemon's figures, or for root under the service the sums and the keeper's pid. */
+    struct daemon_status overall;
+    bool service;
+    struct daemon_status *daemons; /* each that answered */
+    struct file_status *files;     /* oldest first for each daemon */
+    struct silent_folder *silent;
+    size_t daemon_count, file_count, silent_count;
+};
 
-/* One sentence on a failed or held file: the cause, whether the data is safe, and what to do. */
-void file_explain(const json_t *file, char *text, size_t size);
+/* Starts no daemon. */
+struct node_status node_status_take(const struct daemons *daemons);
+void node_status_free(struct node_status *status);
+json_t *node_status_write(const struct node_status *status);
 
 /* Says why each silent folder is silent. Returns EXIT_NO_DAEMON if one has logs, else EXIT_DONE. */
-int snapshot_report_silent(const json_t *snapshot);
+int node_status_report_silent(const struct node_status *status);

@@ -5,29 +5,34 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-void *grow(void *memory, size_t count, size_t size)
+static void *or_exit(void *memory)
 {
-    void *larger = reallocarray(memory, MAX(count, 1), MAX(size, 1));
-    if (!larger) {
+    if (!memory) {
         say(SAY_ERROR, "out of memory");
         exit(EXIT_FAILED);
     }
-    return larger;
+    return memory;
 }
 
-static void *allocate(size_t size)
+void *grow(void *memory, size_t count, size_t size)
 {
-    return grow(NULL, 1, size);
+    return or_exit(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
 }
 
-void output_setup(void)
+char *copy_of(const char *text)
 {
-    json_set_alloc_funcs(allocate, free);
+    return or_exit(strdup(text));
+}
+
+void *find_or_insert(void **tree, void *element, int (*compare)(const void *, const void *))
+{
+    return *(void **)or_exit(tsearch(element, tree, compare));
 }
 
 bool output_flush(void)
@@ -76,50 +81,6 @@ int path_absolute(const char *name, char path[PATH_MAX], struct error *error)
     if (!text_format(path, PATH_MAX, "%s%s%s", here, *here && here[1] ? "/" : "", name))
         return error_set(error, ENAMETOOLONG, "the name is too long: %s", name);
     return 0;
-}
-
-const char *field_text(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
-int64_t field_number(const json_t *object, const char *key)
-{
-    const json_t *value = json_object_get(object, key);
-    if (json_is_real(value)) {
-        double real = json_real_value(value);
-        return real <= 0 ? 0 : real >= (double)NUMBER_MAX ? NUMBER_MAX : (int64_t)real;
-    }
-    int64_t number = json_integer_value(value);
-    return MAX(0, MIN(number, NUMBER_MAX));
-}
-
-bool field_flag(const json_t *object, const char *key)
-{
-    return json_is_true(json_object_get(object, key));
-}
-
-bool field_is(const json_t *object, const char *key, const char *text)
-{
-    return !strcmp(field_text(object, key), text);
-}
-
-void set_text(json_t *object, const char *key, const char *bytes)
-{
-    json_object_set_new(object, key, json_string(escaped(bytes).text));
-}
-
-void set_number(json_t *object, const char *key, int64_t number)
-{
-    json_object_set_new(object, key, json_integer(number));
-}
-
-void print_json(const json_t *value, bool one_line)
-{
-    /* A failure shows in ferror(stdout), which output_flush reads. */
-    json_dumpf(value, stdout, one_line ? JSON_COMPACT : JSON_INDENT(2));
-    putchar('\n');
 }
 
 bool is_terminal(int fd)

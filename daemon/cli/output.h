@@ -1,14 +1,16 @@
-/* Small things that the commands share: memory, names, JSON and the terminal. */
+/* Small things that the commands share: memory, names, numbers and the terminal. */
 #pragma once
 
 #include "common/base/error.h"
 
-#include <jansson.h>
+#include <stdio.h>
 
-/* After this, Jansson's constructors never return NULL for want of memory: the command ends. */
-void output_setup(void);
 /* realloc that ends the command if it fails. */
 void *grow(void *memory, size_t count, size_t size);
+/* strdup, likewise. */
+char *copy_of(const char *text);
+/* tsearch, likewise. Returns the tree's element that equals `element`, which may be that one. */
+void *find_or_insert(void **tree, void *element, int (*compare)(const void *, const void *));
 /* False, with a message, if anything written to stdout was lost. */
 bool output_flush(void);
 
@@ -23,22 +25,18 @@ struct long_text escaped(const char *bytes);
 struct long_text quoted(const char *bytes);
 int path_absolute(const char *name, char path[PATH_MAX], struct error *error);
 
-/* Fields of an object that may lack them or be NULL: "", 0 and false stand in. Numbers are clamped
- * to 0..NUMBER_MAX, and add_numbers keeps them there, so no sum of them overflows. */
+/* Numbers from outside are clamped, and add_numbers keeps them so: no sum of them overflows. */
 #define NUMBER_MAX (INT64_MAX / 4)
-const char *field_text(const json_t *object, const char *key);
-int64_t field_number(const json_t *object, const char *key);
-bool field_flag(const json_t *object, const char *key);
-bool field_is(const json_t *object, const char *key, const char *text);
-void set_text(json_t *object, const char *key, const char *bytes);
-void set_number(json_t *object, const char *key, int64_t number);
+
+static inline int64_t clamp_number(int64_t number)
+{
+    return MAX(0, MIN(number, NUMBER_MAX));
+}
 
 static inline int64_t add_numbers(int64_t a, int64_t b)
 {
     return MIN(a + b, NUMBER_MAX);
 }
-
-void print_json(const json_t *value, bool one_line);
 
 bool is_terminal(int fd);
 int terminal_columns(int fd);

@@ -21,18 +21,18 @@ struct short_text progress_bar(int64_t done, int64_t left)
     return bar;
 }
 
-void progress_begin(struct progress *progress)
+void progress_begin(struct progress_meter *progress)
 {
     int64_t now = now_ms();
     bool terminal = is_terminal(STDERR_FILENO);
-    *progress = (struct progress){.terminal = terminal,
-                                  .started_ms = now,
-                                  .sampled_ms = now,
-                                  .due_ms = now + (terminal ? REDRAW_MS : FIRST_LINE_MS)};
+    *progress = (struct progress_meter){.terminal = terminal,
+                                        .started_ms = now,
+                                        .sampled_ms = now,
+                                        .due_ms = now + (terminal ? REDRAW_MS : FIRST_LINE_MS)};
 }
 
 /* Pending bytes fall in steps, a batch at a time, so a sample runs from one fall to a later one. */
-static void measure(struct progress *progress, int64_t pending, int64_t now)
+static void measure(struct progress_meter *progress, int64_t pending, int64_t now)
 {
     bool fell = pending < progress->pending;
     progress->moved = add_numbers(progress->moved, fell ? progress->pending - pending : 0);
@@ -54,7 +54,7 @@ static void draw(const char *line)
     fprintf(stderr, "\r%.*s\033[K", (int)length, line);
 }
 
-void progress_show(struct progress *progress, int64_t pending_bytes, const char *what)
+void progress_show(struct progress_meter *progress, int64_t pending_bytes, const char *what)
 {
     int64_t now = now_ms();
     measure(progress, pending_bytes, now);
@@ -77,7 +77,7 @@ void progress_show(struct progress *progress, int64_t pending_bytes, const char 
     progress->drawn = true;
 }
 
-void progress_end(struct progress *progress)
+void progress_end(struct progress_meter *progress)
 {
     if (progress->drawn)
         draw("");

@@ -3,7 +3,7 @@
 
 #include "common/base/text.h"
 
-struct progress {
+struct progress_meter {
     bool terminal, drawn;
     int64_t started_ms, due_ms;
     int64_t pending, moved; /* `moved` sums the falls of `pending` */
@@ -11,11 +11,11 @@ struct progress {
     double rate; /* bytes a second, smoothed */
 };
 
-void progress_begin(struct progress *progress);
+void progress_begin(struct progress_meter *progress);
 /* `what` names the thing waited for, and is printable. */
-void progress_show(struct progress *progress, int64_t pending_bytes, const char *what);
+void progress_show(struct progress_meter *progress, int64_t pending_bytes, const char *what);
 /* Wipes the bar. Call it before any other output. */
-void progress_end(struct progress *progress);
+void progress_end(struct progress_meter *progress);
 
 /* "[######----]  60%" */
 struct short_text progress_bar(int64_t done, int64_t left);

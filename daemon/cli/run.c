@@ -1,8 +1,9 @@
 /* `spillway run`: the preload, the report, and the summary. It may wrap a launcher or one rank. */
+#include "daemon/cli/run.h"
+
 #include "common/base/sys.h"
 #include "common/base/text.h"
 #include "daemon/cli/child.h"
-#include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/summary.h"
 

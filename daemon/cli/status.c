@@ -1,10 +1,13 @@
 /* `spillway status`. It starts no daemon and writes nothing. */
+#include "daemon/cli/status.h"
+
 #include "common/base/sys.h"
-#include "daemon/cli/command.h"
 #include "daemon/cli/named_file.h"
 #include "daemon/cli/node_status.h"
 #include "daemon/cli/output.h"
-#include "daemon/cli/show.h"
+#include "daemon/cli/show_finding.h"
+#include "daemon/cli/show_metrics.h"
+#include "daemon/cli/show_table.h"
 
 #include <unistd.h>
 
@@ -16,60 +19,57 @@ static void begin_screen(const struct invocation *invocation)
 
 static int show_node(const struct invocation *invocation)
 {
-    struct node node;
-    if (node_open(&node, &invocation->settings) < 0)
+    struct daemons daemons;
+    if (daemons_find(&daemons, &invocation->settings) < 0)
         return EXIT_USAGE;
-    json_t *snapshot = snapshot_take(&node), *file;
+    struct node_status node = node_status_take(&daemons);
     begin_screen(invocation);
     if (invocation->json)
-        print_json(snapshot, invocation->watch);
+        print_json(node_status_write(&node), invocation->watch);
     else if (invocation->metrics)
-        show_metrics(snapshot);
+        show_metrics(&node);
     else
-        show_table(snapshot, node.all_users);
+        show_table(&node, daemons.all_users);
     output_flush();
-    int status = snapshot_report_silent(snapshot);
-    size_t i;
-    json_array_foreach(json_object_get(snapshot, "files"), i, file) {
-        status = exit_worst(status, file_is_stuck(file) ? EXIT_FAILED : EXIT_DONE);
-    }
-    json_decref(snapshot);
-    node_close(&node);
+    int status = node_status_report_silent(&node);
+    for (size_t i = 0; i < node.file_count; i++)
+        status = exit_worst(status, file_status_is_stuck(&node.files[i]) ? EXIT_FAILED : EXIT_DONE);
+    node_status_free(&node);
+    daemons_free(&daemons);
     return status;
 }
 
-static int collect(const struct target *target, void *verdicts)
+struct showing {
+    const struct invocation *invocation;
+    bool directory; /* its complete files are left out */
+    json_t *listed; /* its other files, under --json */
+};
+
+static int show_file(const struct named_file *file, void *context)
 {
-    json_t *verdict = target_verdict(target);
-    int status = verdict_status(verdict);
-    json_array_append_new(verdicts, verdict);
-    return status;
+    const struct showing *showing = context;
+    struct finding finding = named_file_examine(file);
+    bool shown = !showing->directory || finding.exit_status != EXIT_DONE;
+    if (shown && !showing->invocation->json)
+        show_finding(&finding, stdout, "");
+    else if (shown && showing->directory)
+        json_array_append_new(showing->listed, show_finding_as_json(&finding));
+    else if (shown)
+        print_json(show_finding_as_json(&finding), showing->invocation->watch);
+    finding_free(&finding);
+    return finding.exit_status;
 }
 
 static int show_name(const struct invocation *invocation, const char *name)
 {
-    json_t *verdicts = json_array(), *verdict;
-    bool directory = is_directory(name);
-    int status = target_each(name, collect, verdicts);
-    for (size_t i = json_array_size(verdicts); directory && i-- > 0;)
-        if (verdict_status(json_array_get(verdicts, i)) == EXIT_DONE)
-            json_array_remove(verdicts, i);
-    size_t i;
-    if (directory && invocation->json && status != EXIT_USAGE) {
-        json_t *listing = json_pack("{s:s, s:O}", "path", escaped(name).text, "files", verdicts);
-        print_json(listing, invocation->watch);
-        json_decref(listing);
-    } else if (directory && status == EXIT_DONE) {
+    struct showing showing = {invocation, is_directory(name), json_array()};
+    int status = named_file_each(name, show_file, &showing);
+    if (showing.directory && invocation->json && status != EXIT_USAGE)
+        print_json(json_pack("{ss sO}", "path", escaped(name).text, "files", showing.listed),
+                   invocation->watch);
+    else if (showing.directory && status == EXIT_DONE)
         printf("%s: no incomplete files\n", escaped(name).text);
-    } else {
-        json_array_foreach(verdicts, i, verdict) {
-            if (invocation->json)
-                print_json(verdict, invocation->watch);
-            else
-                verdict_print(verdict, stdout, "");
-        }
-    }
-    json_decref(verdicts);
+    json_decref(showing.listed);
     return status;
 }
 

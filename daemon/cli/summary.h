@@ -4,5 +4,5 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/* Reads `report` to its end. Returns false, having said nothing, if it tells of no write. */
-bool summary_say(FILE *report);
+/* Reads `lines` to its end. Returns false, having said nothing, if it tells of no write. */
+bool summary_say(FILE *lines);

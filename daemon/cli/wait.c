@@ -1,13 +1,15 @@
 /* `spillway wait`: for this node by asking its daemons, or for a file through its ledger.
  *
  * --timeout bounds the whole wait. The `timeout` setting bounds only silence. */
-#include "common/ledger/wait.h"
+#include "daemon/cli/wait.h"
+
 #include "common/base/sys.h"
-#include "daemon/cli/command.h"
+#include "common/ledger/wait.h"
 #include "daemon/cli/named_file.h"
 #include "daemon/cli/node_status.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/progress_meter.h"
+#include "daemon/cli/show_finding.h"
 
 #include <errno.h>
 #include <string.h>
@@ -17,7 +19,7 @@ enum { FIRST_REST_MS = 5, LONGEST_REST_MS = 200 };
 struct waiter {
     const struct invocation *invocation;
     int64_t deadline_ms;
-    struct progress progress;
+    struct progress_meter progress;
     bool cannot_revive;
 };
 
@@ -30,70 +32,69 @@ static bool rest(const struct waiter *waiter, int64_t milliseconds)
     return left > 0;
 }
 
-static bool is_wanted(const struct waiter *waiter, const json_t *file)
+static bool is_wanted(const struct waiter *waiter, const struct file_status *file)
 {
     const char *job = waiter->invocation->job;
-    return !job || field_is(file, "job", escaped(job).text);
+    return !job || !strcmp(file->job, escaped(job).text);
 }
 
-static bool any_is(const json_t *array, const char *flag)
+static bool any_is_paused(const struct node_status *node)
 {
-    size_t i;
-    json_t *element;
-    json_array_foreach(array, i, element) {
-        if (field_flag(element, flag))
-            return true;
+    bool paused = false;
+    for (size_t i = 0; i < node->daemon_count; i++)
+        paused |= node->daemons[i].paused;
+    return paused;
+}
+
+/* A daemon that has died is restarted by a keeper, or by the next round if it is ours. */
+static bool is_answer_expected(const struct node_status *node, bool revivable)
+{
+    bool logs = false, coming = node->service;
+    for (size_t i = 0; i < node->silent_count; i++) {
+        logs |= node->silent[i].logs;
+        coming |= node->silent[i].running || (revivable && node->silent[i].own);
     }
-    return false;
-}
-
-static bool is_own_silent(const struct node *node, const json_t *silent)
-{
-    return node->count > 0 && node->sources[0].own &&
-           field_is(json_array_get(silent, 0), "spool", escaped(node->sources[0].folder).text);
+    return logs && coming;
 }
 
 /* Shows progress, and returns whether anything is still to drain. */
-static bool show_pending(struct waiter *waiter, const json_t *snapshot)
+static bool show_pending(struct waiter *waiter, const struct node_status *node)
 {
-    const json_t *oldest = NULL;
-    json_t *file;
-    size_t count = 0, i;
+    const struct file_status *oldest = NULL;
+    size_t count = 0;
     int64_t pending = 0;
-    json_array_foreach(json_object_get(snapshot, "files"), i, file) {
-        if (is_wanted(waiter, file) && file_is_pending(file)) {
+    for (size_t i = 0; i < node->file_count; i++) {
+        const struct file_status *file = &node->files[i];
+        if (is_wanted(waiter, file) && file_status_is_pending(file)) {
             oldest = count++ ? oldest : file;
-            pending = add_numbers(pending, field_number(file, "pending_bytes"));
+            pending = add_numbers(pending, file->pending_bytes);
         }
     }
-    if (!count)
+    if (!oldest)
         return false;
     char others[48] = "", what[768];
     if (count > 1)
         text_format(others, sizeof others, " and %zu more", count - 1);
-    const char *hitch = any_is(json_object_get(snapshot, "daemons"), "paused")
-                            ? "paused; to go on: spillway resume"
-                            : field_text(oldest, "error");
-    text_format(what, sizeof what, "%s%s%s%s%s", field_text(oldest, "path"), others,
-                *hitch ? " (" : "", hitch, *hitch ? ")" : "");
+    const char *hitch = any_is_paused(node) ? "paused; to go on: spillway resume" : oldest->error;
+    text_format(what, sizeof what, "%s%s%s%s%s", oldest->path, others, *hitch ? " (" : "", hitch,
+                *hitch ? ")" : "");
     progress_show(&waiter->progress, pending, what);
     return true;
 }
 
-static int conclude_node(const struct waiter *waiter, const json_t *snapshot)
+static int conclude_node(const struct waiter *waiter, const struct node_status *node)
 {
-    int status = snapshot_report_silent(snapshot);
-    size_t i;
-    json_t *file;
-    json_array_foreach(json_object_get(snapshot, "files"), i, file) {
+    int status = node_status_report_silent(node);
+    for (size_t i = 0; i < node->file_count; i++) {
+        const struct file_status *file = &node->files[i];
         struct long_text advice;
-        if (is_wanted(waiter, file) && file_is_stuck(file)) {
-            file_explain(file, advice.text, sizeof advice.text);
+        if (is_wanted(waiter, file) && file_status_is_stuck(file)) {
+            file_status_explain(file, advice.text, sizeof advice.text);
             say(SAY_ERROR, "%s", advice.text);
             status = exit_worst(status, EXIT_FAILED);
-        } else if (is_wanted(waiter, file) && file_is_pending(file)) {
-            say(SAY_ERROR, "%s: %s is still pending, and safe in the spool",
-                field_text(file, "path"), text_size(field_number(file, "pending_bytes")).text);
+        } else if (is_wanted(waiter, file) && file_status_is_pending(file)) {
+            say(SAY_ERROR, "%s: %s is still pending, and safe in the spool", file->path,
+                text_size(file->pending_bytes).text);
             status = exit_worst(status, EXIT_PENDING);
         }
     }
@@ -105,60 +106,55 @@ static int wait_for_node(struct waiter *waiter)
     const struct settings *settings = &waiter->invocation->settings;
     int64_t heard_ms = now_ms();
     for (int64_t rest_ms = FIRST_REST_MS;; rest_ms = MIN(2 * rest_ms, LONGEST_REST_MS)) {
-        struct node node; /* found afresh, since users and the service come and go */
-        if (node_open(&node, settings) < 0)
+        struct daemons daemons; /* found afresh, since users and the service come and go */
+        if (daemons_find(&daemons, settings) < 0)
             return EXIT_USAGE;
-        bool revivable = node_revive(&node);
+        bool revivable = daemons_revive_own(&daemons);
         if (waiter->invocation->one_user)
-            node_narrow(&node, waiter->invocation->user);
-        json_t *snapshot = snapshot_take(&node);
-        const json_t *silent = json_object_get(snapshot, "silent");
-        /* A daemon that has died is restarted by a keeper, or by the next round if it is ours. */
-        bool expected =
-            any_is(silent, "logs") && (node.place.service || any_is(silent, "running") ||
-                                       (revivable && is_own_silent(&node, silent)));
-        node_close(&node);
+            daemons_narrow(&daemons, waiter->invocation->user);
+        struct node_status node = node_status_take(&daemons);
+        bool expected = is_answer_expected(&node, revivable);
+        daemons_free(&daemons);
         heard_ms = expected ? heard_ms : now_ms();
-        bool busy = show_pending(waiter, snapshot);
+        bool busy = show_pending(waiter, &node);
         if (!busy && expected && now_ms() - heard_ms < settings->timeout_ms) {
             progress_show(&waiter->progress, waiter->progress.pending, "a silent daemon");
             busy = true;
         }
         if (!busy || !rest(waiter, rest_ms)) {
             progress_end(&waiter->progress);
-            int status = conclude_node(waiter, snapshot);
-            json_decref(snapshot);
+            int status = conclude_node(waiter, &node);
+            node_status_free(&node);
             return status;
         }
-        json_decref(snapshot);
+        node_status_free(&node);
     }
 }
 
 /* This node may be the one that owes the data, and its daemon may die at any time. */
 static void revive_own(struct waiter *waiter)
 {
-    struct node node;
+    struct daemons daemons;
     if (waiter->cannot_revive)
         return;
     waiter->cannot_revive =
-        node_open(&node, &waiter->invocation->settings) < 0 || !node_revive(&node);
-    node_close(&node);
+        daemons_find(&daemons, &waiter->invocation->settings) < 0 || !daemons_revive_own(&daemons);
+    daemons_free(&daemons);
 }
 
 /* Returns LEDGER_WAITING if the time is up. */
-static enum ledger_outcome follow_ledger(struct waiter *waiter, const struct target *target,
+static enum ledger_outcome follow_ledger(struct waiter *waiter, const struct named_file *file,
                                          struct error *error)
 {
-    struct ledger_wait wait = {.location = &target->location,
+    struct ledger_wait wait = {.location = &file->location,
                                .goal = GOAL_COMPLETE,
                                .timeout_ms = waiter->invocation->settings.timeout_ms};
     enum ledger_outcome outcome;
     while ((outcome = ledger_wait_step(&wait, error)) == LEDGER_WAITING) {
         char what[768];
-        text_format(what, sizeof what, "%s%s%s", target->path, *wait.slowest ? " from " : "",
+        text_format(what, sizeof what, "%s%s%s", file->path, *wait.slowest ? " from " : "",
                     wait.slowest);
-        progress_show(&waiter->progress, MAX(0, MIN(wait.pending_bytes, NUMBER_MAX)),
-                      escaped(what).text);
+        progress_show(&waiter->progress, clamp_number(wait.pending_bytes), escaped(what).text);
         if (!rest(waiter, wait.pause_ms))
             break;
         revive_own(waiter);
@@ -169,23 +165,23 @@ static enum ledger_outcome follow_ledger(struct waiter *waiter, const struct tar
 }
 
 /* The verdict decides, not the ledger's going: another open may have taken its place. */
-static int wait_for_target(const struct target *target, void *context)
+static int wait_for_file(const struct named_file *file, void *context)
 {
     struct waiter *waiter = context;
     for (;;) {
         struct error error;
-        enum ledger_outcome outcome = follow_ledger(waiter, target, &error);
+        enum ledger_outcome outcome = follow_ledger(waiter, file, &error);
         bool broken = outcome == LEDGER_BROKEN || outcome == LEDGER_TROUBLE;
-        json_t *verdict = target_verdict(target);
-        int status = verdict_status(verdict);
+        struct finding finding = named_file_examine(file);
+        int status = finding.exit_status;
         bool again = status == EXIT_PENDING && !broken && rest(waiter, FIRST_REST_MS);
         if (status == EXIT_PENDING && broken) {
-            say(SAY_ERROR, "%s: %s", target->path, error.text);
+            say(SAY_ERROR, "%s: %s", file->path, error.text);
             status = EXIT_FAILED;
         } else if (status != EXIT_DONE && !again) {
-            verdict_print(verdict, stderr, "spillway: ");
+            show_finding(&finding, stderr, "spillway: ");
         }
-        json_decref(verdict);
+        finding_free(&finding);
         if (!again)
             return status;
     }
@@ -202,6 +198,6 @@ int command_wait(const struct invocation *invocation)
     revive_own(&waiter);
     int status = EXIT_DONE;
     for (char **name = invocation->operands; *name; name++)
-        status = exit_worst(status, target_each(*name, wait_for_target, &waiter));
+        status = exit_worst(status, named_file_each(*name, wait_for_file, &waiter));
     return status;
 }

@@ -68,18 +68,18 @@ static int remove_one(const char *path, const struct stat *about, int kind, stru
     return remove(path);
 }
 
-static json_t *snapshot_from(enum manner manner, const char *text)
+static struct node_status status_from(enum manner manner, const char *text)
 {
     char spool[] = "/tmp/spillway-snapshot-XXXXXX";
     struct settings settings;
     struct error error;
-    struct node node;
+    struct daemons daemons;
     assert_non_null(mkdtemp(spool));
     settings_defaults(&settings);
     assert_int_equal(settings_set(&settings, SETTING_SPOOL, spool, FROM_ENVIRONMENT, &error), 0);
     settings.timeout_ms = manner == ENDLESS_PROGRESS ? 300 : 5000;
-    assert_int_equal(node_open(&node, &settings), 0);
-    int folder = folder_open(node.sources[0].folder, true, &error);
+    assert_int_equal(daemons_find(&daemons, &settings), 0);
+    int folder = folder_open(daemons.folders[0].path, true, &error);
     int lock = folder_lock(folder, FOLDER_DAEMON_LOCK);
     int listener = socket_listen(folder, FOLDER_SOCKET);
     assert_true(lock >= 0 && listener >= 0);
@@ -87,25 +87,25 @@ static json_t *snapshot_from(enum manner manner, const char *text)
     assert_true(mock >= 0);
     if (mock == 0)
         serve(listener, manner, text);
-    json_t *snapshot = snapshot_take(&node);
+    struct node_status node = node_status_take(&daemons);
     kill(mock, SIGKILL);
     waitpid(mock, NULL, 0);
     sys_close(&listener);
     sys_close(&lock);
     sys_close(&folder);
-    node_close(&node);
+    daemons_free(&daemons);
     assert_int_equal(nftw(spool, remove_one, 8, FTW_DEPTH | FTW_PHYS), 0);
-    return snapshot;
+    return node;
 }
 
 static void assert_refused(enum manner manner, const char *text, const char *cause)
 {
-    json_t *snapshot = snapshot_from(manner, text);
-    json_t *silent = json_array_get(json_object_get(snapshot, "silent"), 0);
-    assert_int_equal(json_array_size(json_object_get(snapshot, "daemons")), 0);
-    if (!strstr(field_text(silent, "error"), cause))
-        fail_msg("expected '%s' in '%s'", cause, field_text(silent, "error"));
-    json_decref(snapshot);
+    struct node_status node = status_from(manner, text);
+    assert_int_equal(node.daemon_count, 0);
+    assert_int_equal(node.silent_count, 1);
+    if (!strstr(node.silent[0].error, cause))
+        fail_msg("expected '%s' in '%s'", cause, node.silent[0].error);
+    node_status_free(&node);
 }
 
 static void only_a_sealed_memory_file_is_read(void **state)
@@ -133,24 +133,38 @@ static void what_is_no_status_is_refused(void **state)
 static void claims_are_corrected(void **state)
 {
     (void)state;
-    json_t *snapshot = snapshot_from(
+    struct node_status node = status_from(
         SEALED, "{\"daemon\": {\"uid\": 4242, \"spool\": \"/etc\"},"
                 " \"totals\": {\"pending_bytes\": 9223372036854775807, \"rate\": 1e300},"
                 " \"files\": [7, {\"state\": \"open\", \"uid\": 4242, \"path\": \"/a\\u001b[2J\","
                 " \"pending_bytes\": -1, \"job\": [], \"lost\": [[5, 1], [1, 5], 3]}]}");
-    json_t *files = json_object_get(snapshot, "files"), *file = json_array_get(files, 0);
-    json_t *daemon = json_object_get(snapshot, "daemon");
+    json_t *printed = node_status_write(&node);
+    json_t *files = json_object_get(printed, "files"), *file = json_array_get(files, 0);
     assert_int_equal(json_array_size(files), 1);
-    assert_int_equal(field_number(file, "uid"), geteuid());
-    assert_int_equal(field_number(daemon, "uid"), geteuid());
-    assert_non_null(strstr(field_text(daemon, "spool"), "spillway-snapshot-"));
-    assert_string_equal(field_text(file, "path"), "/a\\x1b[2J");
+    assert_int_equal(node.files[0].uid, geteuid());
+    assert_int_equal(node.overall.uid, geteuid());
+    assert_non_null(strstr(node.overall.spool, "spillway-snapshot-"));
+    assert_string_equal(node.files[0].path, "/a\\x1b[2J");
     assert_true(json_is_string(json_object_get(file, "job")));
     assert_int_equal(json_integer_value(json_object_get(file, "pending_bytes")), 0);
     assert_int_equal(json_array_size(json_object_get(file, "lost")), 1);
-    json_t *pending = json_object_get(json_object_get(snapshot, "totals"), "pending_bytes");
+    json_t *pending = json_object_get(json_object_get(printed, "totals"), "pending_bytes");
     assert_int_equal(json_integer_value(pending), NUMBER_MAX);
-    json_decref(snapshot);
+    json_decref(printed);
+    node_status_free(&node);
+}
+
+static void a_newer_daemons_state_is_passed_on(void **state)
+{
+    (void)state;
+    struct node_status node =
+        status_from(SEALED, "{\"files\": [{\"state\": \"renaming\", \"pending_bytes\": 1}]}");
+    assert_int_equal(node.file_count, 1);
+    assert_false(file_status_is_stuck(node.files) || file_status_is_pending(node.files));
+    json_t *printed = file_status_write(node.files);
+    assert_string_equal(json_string_value(json_object_get(printed, "state")), "renaming");
+    json_decref(printed);
+    node_status_free(&node);
 }
 
 static void advice_quotes_names_for_the_shell(void **state)
@@ -168,8 +182,9 @@ int main(void)
         cmocka_unit_test(size_and_time_are_limited),
         cmocka_unit_test(what_is_no_status_is_refused),
         cmocka_unit_test(claims_are_corrected),
+        cmocka_unit_test(a_newer_daemons_state_is_passed_on),
         cmocka_unit_test(advice_quotes_names_for_the_shell),
     };
-    output_setup();
+    json_fields_setup();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

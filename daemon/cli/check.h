@@ -1,0 +1,6 @@
+/* `spillway check`. */
+#pragma once
+
+#include "daemon/cli/command.h"
+
+int command_check(const struct invocation *invocation);

@@ -1,0 +1,147 @@
+#include "daemon/cli/job_report.h"
+
+#include "daemon/cli/json_fields.h"
+#include "daemon/cli/output.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* One process's account of one file. */
+struct line {
+    int64_t pid, staged_bytes, exchanged_bytes;
+    char *path, *close, *sync;
+    struct blocked blocked;
+};
+
+static const struct field line_fields[] = {
+    FIELD(line, pid, NUMBER),
+    FIELD(line, staged_bytes, NUMBER),
+    FIELD(line, exchanged_bytes, NUMBER),
+    FIELD(line, path, TEXT),
+    FIELD(line, close, TEXT),
+    FIELD(line, sync, TEXT),
+    {0},
+};
+
+static const struct field blocked_fields[] = {
+    FIELD(blocked, write_ns, NUMBER),
+    FIELD(blocked, open_ns, NUMBER),
+    FIELD(blocked, fence_ns, NUMBER),
+    FIELD(blocked, sync_ns, NUMBER),
+    FIELD(blocked, close_ns, NUMBER),
+    FIELD(blocked, finalize_ns, NUMBER),
+    {0},
+};
+
+struct reading {
+    struct job_report report;
+    void *paths, *processes; /* trees */
+};
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+static int compare_pids(const void *one, const void *other)
+{
+    const struct process_times *a = one, *b = other;
+    return (a->pid > b->pid) - (a->pid < b->pid);
+}
+
+static void add_path(struct reading *reading, const char *path)
+{
+    char *copy = copy_of(path);
+    if (find_or_insert(&reading->paths, copy, compare_paths) == copy)
+        reading->report.files++;
+    else
+        free(copy);
+}
+
+static struct process_times *times_of(struct reading *reading, int64_t pid)
+{
+    struct process_times *fresh = grow(NULL, 1, sizeof *fresh);
+    *fresh = (struct process_times){.pid = pid};
+    struct process_times *times = find_or_insert(&reading->processes, fresh, compare_pids);
+    if (times != fresh)
+        free(fresh);
+    return times;
+}
+
+static void add_times(struct reading *reading, const struct line *line)
+{
+    struct process_times *times = times_of(reading, line->pid);
+    const struct blocked *in = &line->blocked;
+    fields_add(blocked_fields, &times->blocked, in);
+    const int64_t parts[] = {in->write_ns, in->open_ns,  in->fence_ns,
+                             in->sync_ns,  in->close_ns, in->finalize_ns};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        times->all_ns = add_numbers(times->all_ns, parts[i]);
+    if (line->staged_bytes && !strcmp(line->close, "wait")) {
+        times->avoidable_close_ns = add_numbers(times->avoidable_close_ns, in->close_ns);
+        times->waited_in_close = true;
+    }
+    if (line->staged_bytes && !strcmp(line->sync, "global"))
+        times->avoidable_sync_ns = add_numbers(times->avoidable_sync_ns, in->sync_ns);
+    if (times->all_ns >= reading->report.slowest.all_ns)
+        reading->report.slowest = *times;
+}
+
+static void add_direct(struct job_report *report, const char *reason, int64_t bytes)
+{
+    size_t i = 0;
+    while (i < report->reason_count && strcmp(report->reasons[i].reason, reason) != 0)
+        i++;
+    if (i == report->reason_count) {
+        report->reasons = grow(report->reasons, ++report->reason_count, sizeof *report->reasons);
+        report->reasons[i] = (struct direct_bytes){.reason = copy_of(reason)};
+    }
+    report->reasons[i].bytes = add_numbers(report->reasons[i].bytes, bytes);
+    report->direct_bytes = add_numbers(report->direct_bytes, bytes);
+}
+
+static void add_line(struct reading *reading, const json_t *object)
+{
+    struct job_report *report = &reading->report;
+    struct line line;
+    fields_read(line_fields, object, &line);
+    fields_read(blocked_fields, object, &line.blocked);
+    bool wrote = line.staged_bytes > 0;
+    json_t *direct = json_object_get(object, "direct"), *bytes;
+    const char *reason;
+    json_object_foreach(direct, reason, bytes) {
+        add_direct(report, reason, number_from_json(bytes));
+        wrote |= number_from_json(bytes) > 0;
+    }
+    if (wrote)
+        add_path(reading, line.path);
+    report->staged_bytes = add_numbers(report->staged_bytes, line.staged_bytes);
+    report->exchanged_bytes = add_numbers(report->exchanged_bytes, line.exchanged_bytes);
+    report->detached |= line.staged_bytes && !strcmp(line.close, "detach");
+    add_times(reading, &line);
+    fields_free(line_fields, &line);
+}
+
+struct job_report job_report_read(FILE *lines)
+{
+    struct reading reading = {0};
+    char *text = NULL;
+    for (size_t room = 0; getline(&text, &room, lines) > 0;) {
+        json_t *object = json_loads(text, 0, NULL);
+        if (json_is_object(object)) /* a job that was killed may have left half a line */
+            add_line(&reading, object);
+        json_decref(object);
+    }
+    free(text);
+    tdestroy(reading.paths, free);
+    tdestroy(reading.processes, free);
+    return reading.report;
+}
+
+void job_report_free(struct job_report *report)
+{
+    for (size_t i = 0; i < report->reason_count; i++)
+        free(report->reasons[i].reason);
+    free(report->reasons);
+}

@@ -1,0 +1,38 @@
+/* The lines that the library reported of a job, read once and added up. */
+#pragma once
+
+#include "common/base/base.h"
+
+#include <stdio.h>
+
+/* Where one process was blocked, in nanoseconds. */
+struct blocked {
+    int64_t write_ns, open_ns, fence_ns, sync_ns, close_ns, finalize_ns;
+};
+
+struct process_times {
+    int64_t pid;
+    struct blocked blocked;
+    int64_t all_ns;
+    int64_t avoidable_close_ns, avoidable_sync_ns; /* what a setting would hide */
+    bool waited_in_close;
+};
+
+struct direct_bytes {
+    char *reason; /* a key of DIRECT_REASONS, or a newer library's */
+    int64_t bytes;
+};
+
+struct job_report {
+    size_t files; /* that were written to */
+    int64_t staged_bytes, direct_bytes, exchanged_bytes;
+    struct direct_bytes *reasons; /* in the order of their first mention */
+    size_t reason_count;
+    bool detached;
+    /* Processes wait side by side, so times are summed only within each. */
+    struct process_times slowest;
+};
+
+/* Reads `lines` to its end, and passes over what is no report. */
+struct job_report job_report_read(FILE *lines);
+void job_report_free(struct job_report *report);

@@ -1,0 +1,6 @@
+/* `spillway run`. */
+#pragma once
+
+#include "daemon/cli/command.h"
+
+int command_run(const struct invocation *invocation);

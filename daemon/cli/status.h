@@ -1,0 +1,6 @@
+/* `spillway status`. */
+#pragma once
+
+#include "daemon/cli/command.h"
+
+int command_status(const struct invocation *invocation);

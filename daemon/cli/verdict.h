@@ -1,0 +1,26 @@
+/* Whether a file is complete, from what its ledger says. Pure code. */
+#pragma once
+
+#include "common/format/ledger.h"
+
+enum verdict_state { VERDICT_COMPLETE, VERDICT_PENDING, VERDICT_FAILED };
+
+/* What one look at a file and its ledger found. Its texts may hold any bytes. */
+struct ledger_view {
+    struct error error;          /* of ledger_open if there is no header; else of the pages */
+    struct ledger_header header; /* if `has_header` */
+    bool has_header;
+    bool replaced; /* the name leads to another inode than the header's */
+    struct ledger_page *pages;
+    uint32_t page_count; /* fewer than the header's nodes only after an error */
+};
+
+struct verdict {
+    enum verdict_state state;
+    int64_t pending_bytes;
+    char why[1024]; /* may be empty */
+};
+
+struct verdict verdict_of(const struct ledger_view *view);
+const char *verdict_name(enum verdict_state state);
+int verdict_exit_status(enum verdict_state state);
