@@ -2,9 +2,9 @@
 
 #include "common/base/sys.h"
 #include "common/base/text.h"
+#include "interpose/file/daemons.h"
 #include "interpose/file/link.h"
 #include "interpose/file/waiting.h"
-#include "interpose/file/watch.h"
 
 #include <errno.h>
 #include <linux/magic.h>

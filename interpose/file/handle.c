@@ -1,7 +1,7 @@
 #include "interpose/file/handle.h"
 
 #include "common/base/sys.h"
-#include "interpose/file/spread.h"
+#include "interpose/file/collective.h"
 #include "interpose/file/waiting.h"
 #include "interpose/file/writer.h"
 

@@ -2,8 +2,8 @@
 
 #include "common/base/sys.h"
 #include "common/base/text.h"
+#include "interpose/file/daemons.h"
 #include "interpose/file/waiting.h"
-#include "interpose/file/watch.h"
 #include "interpose/file/writer.h"
 
 #include <errno.h>

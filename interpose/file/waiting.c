@@ -2,7 +2,7 @@
 
 #include "common/base/sys.h"
 #include "common/base/text.h"
-#include "interpose/file/watch.h"
+#include "interpose/file/daemons.h"
 
 #include <errno.h>
 

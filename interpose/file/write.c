@@ -1,8 +1,8 @@
 #include "interpose/file/write.h"
 
 #include "common/base/sys.h"
+#include "interpose/file/collective.h"
 #include "interpose/file/mark.h"
-#include "interpose/file/spread.h"
 #include "interpose/file/writer.h"
 
 #include <errno.h>

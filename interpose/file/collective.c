@@ -5,7 +5,7 @@
  * Each rank checks its own pieces against the pending map, and shares only the answers. So that
  * check is exact however the node's spans are coarsened, and its cost grows with the nodes and not
  * with their square. */
-#include "interpose/file/spread.h"
+#include "interpose/file/collective.h"
 
 #include "interpose/file/exchange.h"
 #include "interpose/file/link.h"

@@ -1,4 +1,4 @@
-#include "interpose/file/watch.h"
+#include "interpose/file/daemons.h"
 
 #include "common/base/sys.h"
 #include "common/ipc/folder.h"
