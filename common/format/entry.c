@@ -144,7 +144,7 @@ int64_t board_pending_end(const struct board *board)
     return end;
 }
 
-void board_touch(struct board *board)
+void board_note_change(struct board *board)
 {
     board->touched_ns = clock_ns(CLOCK_REALTIME);
     board->touches++;

@@ -87,7 +87,7 @@ struct board {
     _Alignas(64) _Atomic uint32_t slots; /* how many have ever been used */
     _Atomic uint32_t asleep;             /* the daemon wants the doorbell */
     _Atomic uint32_t stopped;            /* enum stop_reason: writes should go to the target */
-    _Atomic uint32_t strays;       /* it has had writes staged that other nodes know nothing of */
+    _Atomic uint32_t unmapped;     /* it has had writes staged that other nodes know nothing of */
     _Atomic uint32_t warned;       /* a rank has said that it cannot stage */
     _Atomic uint32_t active;       /* the ledger exists */
     _Atomic uint32_t sealed;       /* board_seal, once every log has ended and is durable; else 0 */
@@ -141,7 +141,7 @@ bool board_overlaps(const struct board *board, struct range range);
 int64_t board_pending_end(const struct board *board);
 
 /* A rank calls this before and after it changes the target. */
-void board_touch(struct board *board);
+void board_note_change(struct board *board);
 /* Records an mtime that was read after `touches` was. */
 void board_explain(struct board *board, uint64_t touches, int64_t mtime_ns);
 /* When a change that `mtime_ns` may not cover took place, or 0. */

@@ -70,7 +70,7 @@ ASSERT_SIZE(board, 131264);
 ASSERT_OFFSET(board, slots, 64);
 ASSERT_OFFSET(board, asleep, 68);
 ASSERT_OFFSET(board, stopped, 72);
-ASSERT_OFFSET(board, strays, 76);
+ASSERT_OFFSET(board, unmapped, 76);
 ASSERT_OFFSET(board, warned, 80);
 ASSERT_OFFSET(board, active, 84);
 ASSERT_OFFSET(board, sealed, 88);

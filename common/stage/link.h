@@ -13,7 +13,7 @@
  * restarted is given the descriptors again. */
 struct link_file {
     const char *path;
-    int target, directory;
+    int fd, directory;
 };
 
 /* Either function may be NULL. */

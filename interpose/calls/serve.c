@@ -1,8 +1,13 @@
-/* The back end's entry point. */
-#include "interpose/calls/serve.h"
-
+/* The back end's entry point. Each serve_ function takes its call's MPI arguments and an unlocked
+ * handle, and returns MPI's code with the error handler already called. */
 #include "common/base/invariant.h"
-#include "interpose/calls/access.h"
+#include "interpose/calls/delete.h"
+#include "interpose/calls/modes.h"
+#include "interpose/calls/open_close.h"
+#include "interpose/calls/read_write.h"
+#include "interpose/calls/resize.h"
+#include "interpose/calls/seek.h"
+#include "interpose/file/registry.h"
 
 #include <string.h>
 
@@ -32,10 +37,11 @@ static int serve(enum call call, word *arguments)
     MPI_File file = (MPI_File)arguments[0];
     if (call == CALL_File_close && arguments[0])
         file = *(MPI_File *)arguments[0];
-    struct handle *handle = handle_find(file);
+    struct handle *handle = registry_find(file);
     if (!handle)
         return forward(call, arguments);
-    return servers[call] ? servers[call](handle, arguments) : access_serve(handle, call, arguments);
+    return servers[call] ? servers[call](handle, arguments)
+                         : serve_read_write(handle, call, arguments);
 }
 
 bool spillway_back_end(struct bridge *front)

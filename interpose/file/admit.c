@@ -1,16 +1,15 @@
-/* The ledger that an open finds decides what it does:
- *
- *   all nodes done                 removes it, and goes on
- *   draining                       waits
- *   still open, and answering      waits for what is pending now, and shares the file
- *   silent, failed or marked       fails; or with MPI_MODE_CREATE supersedes it and keeps the mark
- */
+/* Usually there is no ledger, and the open makes its own. Otherwise it waits on the one that is
+ * there, and takes the step that order/open_rule.c gives. A step fails with EAGAIN when another
+ * process has changed the ledger meanwhile, and the open then starts over, for some seconds. Any
+ * other failure leaves the file unstaged, or refuses it if it is incomplete. */
 #include "interpose/file/admit.h"
 
+#include "common/base/say.h"
 #include "common/base/sys.h"
 #include "common/base/text.h"
 #include "common/ledger/claim.h"
-#include "interpose/file/waiting.h"
+#include "interpose/file/await_ledger.h"
+#include "interpose/order/open_rule.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,78 +18,52 @@
 
 enum { RETRY_MS = 5, CLAIM_PATIENCE_MS = 15000 };
 
-struct applicant {
-    struct handle *handle;
-    const struct stat *target;
-    bool staging;
-    struct admission *admission;
-};
-
 /* Makes this open's ledger, in place of `old` unless that is NULL. With `note` it is marked. */
 static int make_ledger(const struct applicant *applicant, const struct ledger_header *old,
-                       const char *note, struct error *error)
+                       const char *note, struct admission *admission, struct error *error)
 {
-    const struct handle *handle = applicant->handle;
-    struct ledger_header header = {.open_id = handle->open_id,
-                                   .inode = handle->inode,
+    const struct pfs_file *file = applicant->file;
+    struct ledger_header header = {.open_id = file->open_id,
+                                   .inode = file->inode,
                                    .created_ns = clock_ns(CLOCK_REALTIME),
                                    .owner = geteuid(),
-                                   .nodes = applicant->staging ? handle->team.nodes : 0,
+                                   .nodes = applicant->staging ? applicant->team->nodes : 0,
                                    .flags = note ? LEDGER_MARKED : 0};
     text_copy(header.job, sizeof header.job, sys_job_id());
-    text_copy(header.name, sizeof header.name, strrchr(handle->path, '/') + 1);
+    text_copy(header.name, sizeof header.name, strrchr(file->path, '/') + 1);
     text_copy(header.note, sizeof header.note, note ? note : "");
     struct ledger_page page = {.state = NODE_OPEN}, *first = header.nodes == 1 ? &page : NULL;
     sys_host_name(page.host);
     /* Whoever may write the file may ring the bell. */
-    mode_t mode = (applicant->target->st_mode & 0666) | 0600;
-    if ((old ? ledger_replace(&handle->location, old->open_id, &header, first, mode, error)
-             : ledger_create(&handle->location, &header, first, mode, error)) < 0)
+    mode_t mode = (applicant->status->st_mode & 0666) | 0600;
+    if ((old ? ledger_replace(&file->ledger, old->open_id, &header, first, mode, error)
+             : ledger_create(&file->ledger, &header, first, mode, error)) < 0)
         return -1;
-    applicant->admission->verdict = applicant->staging ? ADMIT_STAGED : ADMIT_ALONE;
-    applicant->admission->marked = note != NULL;
-    applicant->admission->open_id = handle->open_id;
+    admission->verdict = applicant->staging ? ADMIT_STAGED : ADMIT_ALONE;
+    admission->marked = note != NULL;
+    admission->open_id = file->open_id;
     error->code = 0;
     return 0;
 }
 
-static int refuse(const struct applicant *applicant, const struct error *cause)
+static int refuse(const char *path, const char *cause, struct admission *admission)
 {
-    const char *path = applicant->handle->path;
-    struct admission *admission = applicant->admission;
     admission->verdict = ADMIT_REFUSED;
     error_set(&admission->error, EIO,
-              "it is incomplete: %s. Run on the nodes named: spillway recover %s", cause->text,
-              path);
+              "it is incomplete: %s. Run on the nodes named: spillway recover %s", cause, path);
     return 0;
 }
 
-/* Anyone may put a file in a shared directory, but only a writer of the target has a say in it. */
-static bool is_planted(const struct applicant *applicant)
+static int supersede(const struct applicant *applicant, const struct ledger_header *old,
+                     const char *cause, struct admission *admission, struct error *error)
 {
-    const struct ledger_location *location = &applicant->handle->location;
-    struct stat ledger;
-    return !(applicant->target->st_mode & (S_IWGRP | S_IWOTH)) &&
-           fstatat(location->directory, location->name, &ledger, AT_SYMLINK_NOFOLLOW) == 0 &&
-           ledger.st_uid != applicant->target->st_uid && ledger.st_uid != geteuid() &&
-           ledger.st_uid != 0;
-}
-
-static int deal_with_broken(const struct applicant *applicant, const struct ledger_header *old,
-                            const struct error *cause, struct error *error)
-{
-    const struct handle *handle = applicant->handle;
-    bool same_file = !old->open_id || old->inode == handle->inode;
-    if (!same_file)
-        return applicant->staging ? make_ledger(applicant, old, NULL, error) : 0;
-    if (!(handle->amode & MPI_MODE_CREATE))
-        return refuse(applicant, cause);
-    if (make_ledger(applicant, old, cause->text, error) < 0)
-        return error->code == EAGAIN ? -1 : refuse(applicant, cause);
+    const char *path = applicant->file->path;
+    if (make_ledger(applicant, old, cause, admission, error) < 0)
+        return error->code == EAGAIN ? -1 : refuse(path, cause, admission);
     say(SAY_WARN,
         "%s is incomplete: %s. Going on; those logs will not be written to it, and it stays marked "
         "incomplete until it is truncated to zero, deleted or wholly rewritten",
-        handle->path, cause->text);
+        path, cause);
     /* A failed node may be trying again just now. */
     if (old->nodes > 0)
         sys_sleep_ms(LEDGER_LEASE_MS * 3 / 2);
@@ -99,11 +72,11 @@ static int deal_with_broken(const struct applicant *applicant, const struct ledg
 
 /* Once its ranks are gone, the other open would take this one's writes for newer data, and hold its
  * logs. Told of them, it does not close early. Its nodes hear of it with the next ring. */
-static bool announce_sharing(const struct handle *handle, uint64_t open_id)
+static bool announce_sharing(const struct ledger_location *location, uint64_t open_id)
 {
     struct ledger ledger;
     struct error ignored;
-    if (ledger_open(&handle->location, &ledger, &ignored) < 0)
+    if (ledger_open(location, &ledger, &ignored) < 0)
         return false;
     ledger.header.flags |= LEDGER_SHARED;
     bool told = ledger.header.open_id != open_id || ledger_write_header(&ledger, &ignored) == 0;
@@ -111,63 +84,94 @@ static bool announce_sharing(const struct handle *handle, uint64_t open_id)
     return told;
 }
 
-/* Fails with EAGAIN if it should look again. */
-static int apply(const struct applicant *applicant, struct error *error)
+/* Anyone may put a file in a shared directory, but only a writer of the file has a say in it. */
+static bool is_planted(const struct ledger_location *location, const struct stat *file)
 {
-    struct handle *handle = applicant->handle;
-    if (applicant->staging && make_ledger(applicant, NULL, NULL, error) == 0)
-        return 0;
-    if (!applicant->staging &&
-        faccessat(handle->location.directory, handle->location.name, F_OK,
-                  AT_SYMLINK_NOFOLLOW | AT_EACCESS) < 0 &&
-        errno == ENOENT)
-        return 0;
-    if (is_planted(applicant))
-        return error_set(error, EPERM, "another user has made %s", handle->location.name);
-    struct ledger_wait wait = {.location = &handle->location,
-                               .goal = GOAL_SETTLED,
-                               .timeout_ms = handle->settings.timeout_ms,
-                               .thorough = handle->amode & MPI_MODE_CREATE};
-    struct error cause;
-    struct stat now;
-    switch (waiting_on_ledger(&wait, &handle->team, handle->path, "open", &cause)) {
-    case LEDGER_REACHED:
-        if (!(handle->amode & MPI_MODE_RDONLY) && !(wait.header.flags & LEDGER_SHARED) &&
-            announce_sharing(handle, wait.open_id))
-            return error_set(error, EAGAIN, "the ledger keeps changing");
-        applicant->admission->verdict = ADMIT_SHARED;
-        return 0;
-    case LEDGER_ALL_DONE:
-        if ((wait.header.flags & LEDGER_MARKED) &&
-            (stat(handle->path, &now) < 0 || now.st_size > 0)) {
-            error_set(&cause, EIO, "%s", wait.header.note);
-            return deal_with_broken(applicant, &wait.header, &cause, error);
-        }
-        if (ledger_remove(&handle->location, wait.open_id, error) < 0)
-            return applicant->staging ? -1 : 0;
-        return applicant->staging ? error_set(error, EAGAIN, "the ledger keeps changing") : 0;
-    case LEDGER_BROKEN:
-        return deal_with_broken(applicant, &wait.header, &cause, error);
-    case LEDGER_TROUBLE:
-        if (cause.code != ENOTSUP)
-            return refuse(applicant, &cause);
-        *error = cause;
-        return -1;
-    default:
-        /* Either it has just gone, or none could be made. */
-        if (wait.open_id || (applicant->staging && error->code == EEXIST))
-            error_set(error, EAGAIN, "the ledger keeps changing");
-        return applicant->staging || wait.open_id ? -1 : 0;
-    }
+    struct stat ledger;
+    return !(file->st_mode & (S_IWGRP | S_IWOTH)) &&
+           fstatat(location->directory, location->name, &ledger, AT_SYMLINK_NOFOLLOW) == 0 &&
+           ledger.st_uid != file->st_uid && ledger.st_uid != geteuid() && ledger.st_uid != 0;
 }
 
-void admit(struct handle *handle, const struct stat *target, bool staging,
-           struct admission *admission)
+static int look_again(struct error *error)
 {
-    struct applicant applicant = {handle, target, staging, admission};
+    return error_set(error, EAGAIN, "the ledger keeps changing");
+}
+
+/* `error` comes in as the reason why no ledger could be made, if the applicant is staging. */
+static int follow_rule(const struct applicant *applicant, struct admission *admission,
+                       struct error *error)
+{
+    const struct pfs_file *file = applicant->file;
+    struct ledger_wait wait = {.location = &file->ledger,
+                               .goal = GOAL_SETTLED,
+                               .timeout_ms = file->timeout_ms,
+                               .thorough = applicant->amode & MPI_MODE_CREATE};
+    struct error cause;
+    enum ledger_outcome outcome = await_ledger(&wait, applicant->team, file->path, "open", &cause);
+    struct open_facts facts = {.staging = applicant->staging,
+                               .writes = !(applicant->amode & MPI_MODE_RDONLY),
+                               .creates = applicant->amode & MPI_MODE_CREATE,
+                               .name_was_taken = error->code == EEXIST,
+                               .outcome = outcome,
+                               .header_read = wait.header.open_id != 0,
+                               .not_a_ledger = cause.code == ENOTSUP,
+                               .flags = wait.header.flags,
+                               .other_inode = wait.header.inode != file->inode,
+                               .file_is_empty = (wait.header.flags & LEDGER_MARKED) &&
+                                                sys_fresh_size(file->fd) == 0};
+    const char *why = outcome == LEDGER_ALL_DONE ? wait.header.note : cause.text;
+    switch (open_rule(&facts)) {
+    case OPEN_GO_ON:
+        return 0;
+    case OPEN_UNSTAGED:
+        if (facts.not_a_ledger)
+            *error = cause;
+        return -1;
+    case OPEN_LOOK_AGAIN:
+        return look_again(error);
+    case OPEN_REMOVE:
+        if (ledger_remove(&file->ledger, wait.open_id, error) < 0)
+            return applicant->staging ? -1 : 0;
+        return applicant->staging ? look_again(error) : 0;
+    case OPEN_REPLACE:
+        return make_ledger(applicant, &wait.header, NULL, admission, error);
+    case OPEN_ANNOUNCE:
+        if (announce_sharing(&file->ledger, wait.open_id))
+            return look_again(error);
+        /* fall through */
+    case OPEN_SHARE:
+        admission->verdict = ADMIT_SHARED;
+        return 0;
+    case OPEN_SUPERSEDE:
+        return supersede(applicant, &wait.header, why, admission, error);
+    case OPEN_REFUSE:
+        break;
+    }
+    return refuse(file->path, why, admission);
+}
+
+static int apply(const struct applicant *applicant, struct admission *admission,
+                 struct error *error)
+{
+    const struct ledger_location *location = &applicant->file->ledger;
+    if (applicant->staging && make_ledger(applicant, NULL, NULL, admission, error) == 0)
+        return 0;
+    if (!applicant->staging &&
+        faccessat(location->directory, location->name, F_OK, AT_SYMLINK_NOFOLLOW | AT_EACCESS) <
+            0 &&
+        errno == ENOENT)
+        return 0;
+    if (is_planted(location, applicant->status))
+        return error_set(error, EPERM, "another user has made %s", location->name);
+    return follow_rule(applicant, admission, error);
+}
+
+void admit(const struct applicant *applicant, struct admission *admission)
+{
     *admission = (struct admission){.verdict = ADMIT_ALONE};
     struct error error = {0};
-    for (int64_t waited = 0; apply(&applicant, &error) < 0; waited += RETRY_MS) {
+    for (int64_t waited = 0; apply(applicant, admission, &error) < 0; waited += RETRY_MS) {
         if (error.code != EAGAIN || waited > CLAIM_PATIENCE_MS) {
             /* Giving up is safe only where no earlier open can be behind it. */
             admission->verdict = error.code == EAGAIN ? ADMIT_REFUSED : ADMIT_ALONE;
@@ -176,32 +180,4 @@ void admit(struct handle *handle, const struct stat *target, bool staging,
         }
         sys_sleep_ms(waited ? RETRY_MS : 0);
     }
-}
-
-int admit_deletion(const char *name, const struct settings *settings, const word *arguments)
-{
-    struct ledger_location location;
-    struct error cause, error;
-    struct stat status;
-    /* Deleting a link leaves its target alone. */
-    if ((lstat(name, &status) == 0 && S_ISLNK(status.st_mode)) ||
-        ledger_locate(name, &location, NULL, &error) < 0)
-        return forward(CALL_File_delete, arguments);
-    struct ledger_wait wait = {.location = &location,
-                               .goal = GOAL_SETTLED,
-                               .timeout_ms = settings->timeout_ms,
-                               .thorough = true};
-    struct team alone = {.comm = MPI_COMM_NULL};
-    enum ledger_outcome outcome = waiting_on_ledger(&wait, &alone, name, "delete", &cause);
-    /* The ledger goes last, so that an incomplete file is never without it. */
-    int code = forward(CALL_File_delete, arguments);
-    bool gone = lstat(name, &status) < 0 && errno == ENOENT;
-    if (gone && outcome == LEDGER_BROKEN)
-        say(SAY_WARN, "%s is deleted while incomplete: %s", name, cause.text);
-    /* EAGAIN: the last daemon to finish is removing it at this moment. */
-    if (gone && (outcome == LEDGER_BROKEN || outcome == LEDGER_ALL_DONE) &&
-        ledger_remove(&location, wait.open_id, &error) < 0 && error.code != EAGAIN)
-        say(SAY_WARN, "%s: %s", name, error.text);
-    sys_close(&location.directory);
-    return code;
 }

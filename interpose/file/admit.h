@@ -1,9 +1,16 @@
-/* What an open does about the ledger. One rank decides for all. */
+/* Dealing with the ledger at an open. One rank does so for all. */
 #pragma once
 
-#include "interpose/file/handle.h"
+#include "interpose/file/pfs_file.h"
+#include "interpose/mpi/team.h"
 
-#include <sys/stat.h>
+struct applicant {
+    const struct pfs_file *file;
+    const struct stat *status; /* for its owner and mode */
+    const struct team *team;
+    int amode;
+    bool staging; /* it wants a ledger of its own */
+};
 
 enum admission_verdict {
     ADMIT_STAGED,  /* this open has made its ledger */
@@ -19,9 +26,5 @@ struct admission {
     struct error error; /* why it is refused; or, if set, why it has no ledger */
 };
 
-/* Waits for any earlier open, and makes a ledger if `staging`. */
-void admit(struct handle *handle, const struct stat *target, bool staging,
-           struct admission *admission);
-
-/* Waits for any earlier open of a file, has MPI delete it, and clears its ledger away. */
-int admit_deletion(const char *name, const struct settings *settings, const word *arguments);
+/* Waits for any earlier open, and makes a ledger if the applicant is staging. */
+void admit(const struct applicant *applicant, struct admission *admission);

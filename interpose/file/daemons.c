@@ -2,7 +2,6 @@
 
 #include "common/base/sys.h"
 #include "common/ipc/folder.h"
-#include "interpose/file/waiting.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -11,14 +10,14 @@
 #include <sys/stat.h>
 
 /* Never removed, so the list can be read with no lock. */
-struct watch {
-    struct watch *next;
+struct known_daemon {
+    struct known_daemon *next;
     struct place place;
     int64_t timeout_ms;
     struct control *control;
 };
 
-static struct watch *_Atomic watches;
+static struct known_daemon *_Atomic daemons;
 
 static uint64_t add(const struct place *place, int64_t timeout_ms, int *control_fd,
                     struct error *error)
@@ -28,31 +27,31 @@ static uint64_t add(const struct place *place, int64_t timeout_ms, int *control_
     if (!control)
         return 0;
     uint64_t id = control->node_id;
-    struct watch *watch = watches;
-    while (watch && watch->control->node_id != id)
-        watch = watch->next;
-    if (watch || !(watch = malloc(sizeof *watch))) {
+    struct known_daemon *known = daemons;
+    while (known && known->control->node_id != id)
+        known = known->next;
+    if (known || !(known = malloc(sizeof *known))) {
         munmap(control, sizeof *control);
-        if (!watch)
+        if (!known)
             error_set(error, ENOMEM, "out of memory");
-        return watch ? id : 0;
+        return known ? id : 0;
     }
-    *watch = (struct watch){watches, *place, timeout_ms, control};
-    while (!atomic_compare_exchange_weak(&watches, &watch->next, watch))
+    *known = (struct known_daemon){daemons, *place, timeout_ms, control};
+    while (!atomic_compare_exchange_weak(&daemons, &known->next, known))
         continue;
     return id;
 }
 
-uint64_t watch_connected(struct client *client, struct error *error)
+uint64_t daemons_add_connected(struct client *client, struct error *error)
 {
     return add(&client->place, client->timeout_ms, &client->control, error);
 }
 
-uint64_t watch_place(const struct place *place, int64_t timeout_ms, bool create)
+uint64_t daemons_add(const struct place *place, int64_t timeout_ms, bool create)
 {
-    for (const struct watch *watch = watches; watch; watch = watch->next)
-        if (strcmp(watch->place.path, place->path) == 0)
-            return watch->control->node_id;
+    for (const struct known_daemon *known = daemons; known; known = known->next)
+        if (strcmp(known->place.path, place->path) == 0)
+            return known->control->node_id;
     struct error error;
     struct client client;
     client_init(&client, place, timeout_ms);
@@ -63,7 +62,7 @@ uint64_t watch_place(const struct place *place, int64_t timeout_ms, bool create)
         client.control = folder < 0 ? -1 : control_open(folder, &error);
         sys_close(&folder);
     }
-    uint64_t id = client.control < 0 ? 0 : watch_connected(&client, &error);
+    uint64_t id = client.control < 0 ? 0 : daemons_add_connected(&client, &error);
     client_close(&client);
     return id;
 }
@@ -77,23 +76,24 @@ static void observe(struct message *request, uint64_t device, uint64_t inode, st
     request->observe.end = range.end;
 }
 
-int watch_fence(struct handle *handle, struct range range, int64_t *end, struct error *error)
+int daemons_fence(struct waiting *waiting, struct place *unseen, struct range range, int64_t *end,
+                  struct error *error)
 {
-    /* A job with cache = disable makes no folder, but another job may at any time. */
-    if (*handle->unseen.path && watch_place(&handle->unseen, handle->settings.timeout_ms, false))
-        *handle->unseen.path = '\0';
-    for (const struct watch *watch = watches; watch; watch = watch->next) {
-        if (*control_bucket(watch->control, handle->inode) == 0)
+    const struct pfs_file *file = waiting->file;
+    if (*unseen->path && daemons_add(unseen, file->timeout_ms, false))
+        *unseen->path = '\0';
+    for (const struct known_daemon *known = daemons; known; known = known->next) {
+        if (*control_bucket(known->control, file->inode) == 0)
             continue;
         struct message request, reply;
         struct client client;
-        observe(&request, handle->device, handle->inode, range);
-        client_init(&client, &watch->place, handle->settings.timeout_ms);
+        observe(&request, file->device, file->inode, range);
+        client_init(&client, &known->place, file->timeout_ms);
         client.tick = waiting_tick_client;
-        client.context = handle;
-        waiting_begin(handle, "a fence", false);
+        client.context = waiting;
+        waiting_begin(waiting, "a fence", false);
         int result = client_ask(&client, CLIENT_START, &request, &reply, error);
-        waiting_end(handle);
+        waiting_end(waiting);
         if (result < 0)
             return -1;
         if (reply.code)
@@ -106,12 +106,12 @@ int watch_fence(struct handle *handle, struct range range, int64_t *end, struct 
 }
 
 /* Also starts the daemon of logs that have none, which is what the waiter needs. */
-void watch_nudge(const struct ledger_location *location, uint64_t inode)
+void daemons_nudge(const struct ledger_location *location, uint64_t inode)
 {
     enum { PATIENCE_MS = 500 };
-    for (const struct watch *watch = watches; watch; watch = watch->next) {
+    for (const struct known_daemon *known = daemons; known; known = known->next) {
         struct stat directory;
-        if (*control_bucket(watch->control, inode) == 0 ||
+        if (*control_bucket(known->control, inode) == 0 ||
             fstat(location->directory, &directory) < 0)
             continue;
         struct message request, reply;
@@ -119,7 +119,7 @@ void watch_nudge(const struct ledger_location *location, uint64_t inode)
         struct error ignored;
         observe(&request, directory.st_dev, inode, (struct range){0, 0});
         request.flags = FLAG_POLL;
-        client_init(&client, &watch->place, MIN(watch->timeout_ms, PATIENCE_MS));
+        client_init(&client, &known->place, MIN(known->timeout_ms, PATIENCE_MS));
         (void)client_ask(&client, CLIENT_START, &request, &reply, &ignored);
     }
 }

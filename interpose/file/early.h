@@ -1,19 +1,23 @@
-/* Files that this process has closed before they were drained. */
+/* Closing a file before it has drained, and learning later how that ended. */
 #pragma once
 
-#include "interpose/file/handle.h"
+#include "common/stage/link.h"
+#include "interpose/file/pfs_file.h"
+#include "interpose/mpi/team.h"
 
 /* Whether there is room to remember one more. Forgets those that have drained. */
 bool early_has_room(void);
-/* Takes the handle's directory descriptor. */
-void early_add(struct handle *handle, bool awaited);
+/* Takes the file's directory descriptor. If `awaited`, this process owes the outcome. */
+void early_add(struct pfs_file *file, const struct link *link, const struct team *team,
+               bool awaited);
 
 /* Waits for this node's part of an earlier close of that file, if its outcome is still owed. */
-int early_settle(const struct handle *handle, struct error *error);
-/* The same for all files, at MPI_Finalize. Says each failure, and returns the class of the first.
- */
-int early_finish(bool *waited);
-/* Call after an open of the file has succeeded, and so has waited for all nodes. */
-void early_reopened(const struct handle *handle);
-/* Call after deleting the file. */
-void early_forget(const char *absolute_path);
+int early_settle(const struct pfs_file *file, struct error *error);
+
+struct finish {
+    int class; /* of the first failure */
+    bool waited;
+};
+
+/* The same for all files, at MPI_Finalize. Says each failure. */
+struct finish early_finish(void);

@@ -4,9 +4,6 @@
  * receiving until that barrier ends. */
 #include "interpose/file/exchange.h"
 
-#include "interpose/file/mark.h"
-#include "interpose/file/write.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,7 +22,7 @@ struct packet {
 };
 
 struct exchange {
-    struct handle *handle;
+    struct exchange_call call;
     struct error error; /* the first; the exchange goes on to its end regardless */
     /* Runs for this node that follow each other in memory, and are logged from there. */
     struct parcel own;
@@ -50,7 +47,7 @@ void exchange_free(struct exchange *exchange)
 static void log_parcel(struct exchange *exchange, const struct parcel *parcel)
 {
     if (!exchange->error.code && parcel->count > 0)
-        (void)write_staged(exchange->handle, parcel, &exchange->error);
+        (void)exchange->call.log(exchange->call.context, parcel, &exchange->error);
 }
 
 static bool receive(struct exchange *exchange)
@@ -59,7 +56,7 @@ static bool receive(struct exchange *exchange)
     MPI_Message message;
     MPI_Status status;
     MPI_Request request;
-    struct team *team = &exchange->handle->team;
+    struct team *team = exchange->call.team;
     PMPI_Improbe(MPI_ANY_SOURCE, TAG, team->comm, &found, &message, &status);
     if (!found)
         return false;
@@ -84,15 +81,15 @@ static void log_own(struct exchange *exchange)
 
 static void send_packet(struct exchange *exchange, struct packet *packet)
 {
-    struct handle *handle = exchange->handle;
+    const struct team *team = exchange->call.team;
     size_t at = (size_t)(packet->size + 7) & ~(size_t)7;
     size_t runs = (size_t)packet->count * sizeof *packet->runs;
     memcpy(packet->wire + at, packet->runs, runs);
     memcpy(packet->wire + at + runs, &packet->count, sizeof packet->count);
     PMPI_Issend(packet->wire, (int)(at + runs + sizeof packet->count), MPI_BYTE,
-                handle->team.peers[packet->node], TAG, handle->team.comm, &packet->request);
+                team->peers[packet->node], TAG, team->comm, &packet->request);
     packet->state = PACKET_SENT;
-    handle->tally.sums.exchanged_bytes += packet->size;
+    *exchange->call.sent_bytes += packet->size;
 }
 
 /* Returns how many packets are still on their way. */
@@ -116,7 +113,7 @@ static void serve(struct exchange *exchange, struct patience *patience)
     if (receive(exchange))
         *patience = (struct patience){0};
     else
-        team_pause(&exchange->handle->team, patience);
+        team_pause(exchange->call.team, patience);
 }
 
 /* The packet being filled for the node. If all are in use, the fullest goes off. */
@@ -148,15 +145,15 @@ static struct packet *packet_for(struct exchange *exchange, uint32_t node)
 }
 
 /* Takes as much of the run from byte `from` on as lies in one domain and fits. Returns how much. */
-static int64_t route(struct exchange *exchange, const struct run *run, int64_t from,
-                     const char *bytes)
+static int64_t forward_slice(struct exchange *exchange, const struct run *run, int64_t from,
+                             const char *bytes)
 {
-    const struct pending_map *map = &exchange->handle->map;
+    const struct pending_map *map = exchange->call.map;
     int64_t offset = run_offset_of(run, from);
     int64_t rest = map->domain_size - offset % map->domain_size;
     int64_t to = run_bytes_below(run, offset + MIN(rest, INT64_MAX - offset));
     uint32_t node = pending_owner(map, offset);
-    if (node == exchange->handle->team.node) {
+    if (node == exchange->call.team->node) {
         struct run slice = run_slice(run, from, MIN(to, from + PACKET_PAYLOAD));
         if (exchange->own.count == STREAM_MAX_RUNS || exchange->own_size >= PACKET_PAYLOAD)
             log_own(exchange);
@@ -185,22 +182,21 @@ static void distribute(struct exchange *exchange, const struct parcel *parcel)
     const char *bytes = parcel->bytes;
     for (const struct run *run = parcel->runs; run < parcel->runs + parcel->count; run++) {
         for (int64_t from = 0; from < run_bytes(run);)
-            from += route(exchange, run, from, bytes + from);
+            from += forward_slice(exchange, run, from, bytes + from);
         bytes += run_bytes(run);
     }
     log_own(exchange);
 }
 
-int exchange_run(struct exchange *exchange, struct handle *handle, struct stream *stream,
+int exchange_run(struct exchange *exchange, struct exchange_call call, struct stream *stream,
                  struct error *error)
 {
-    exchange->handle = handle;
+    exchange->call = call;
     exchange->error.code = 0;
     exchange->own.runs = exchange->own_runs;
     stream->gathered = exchange->gathered;
     for (struct parcel parcel; stream_next(stream, &parcel);) {
-        if (handle->marked)
-            mark_count(handle, &parcel);
+        mark_count(call.mark, &parcel);
         distribute(exchange, &parcel);
     }
     for (struct packet *packet = exchange->packets; packet < exchange->packets + PACKETS; packet++)
@@ -211,7 +207,7 @@ int exchange_run(struct exchange *exchange, struct handle *handle, struct stream
     while (reap(exchange) > 0)
         serve(exchange, &patience);
     MPI_Request barrier;
-    PMPI_Ibarrier(handle->team.comm, &barrier);
+    PMPI_Ibarrier(call.team->comm, &barrier);
     for (int done = 0; PMPI_Test(&barrier, &done, MPI_STATUS_IGNORE), !done;)
         serve(exchange, &patience);
     if (!exchange->error.code)

@@ -2,7 +2,9 @@
  */
 #pragma once
 
-#include "interpose/file/handle.h"
+#include "interpose/file/mark.h"
+#include "interpose/mpi/team.h"
+#include "interpose/order/pending.h"
 #include "interpose/types/stream.h"
 
 struct exchange;
@@ -11,6 +13,16 @@ struct exchange;
 struct exchange *exchange_new(void);
 void exchange_free(struct exchange *exchange);
 
+/* What one exchange borrows. */
+struct exchange_call {
+    struct team *team;
+    const struct pending_map *map; /* for the owners of the domains */
+    struct mark *mark;
+    int64_t *sent_bytes;
+    int (*log)(void *context, const struct parcel *parcel, struct error *error);
+    void *context;
+};
+
 /* Collective. On return this rank has logged all that was sent to it. */
-int exchange_run(struct exchange *exchange, struct handle *handle, struct stream *stream,
+int exchange_run(struct exchange *exchange, struct exchange_call call, struct stream *stream,
                  struct error *error);

@@ -2,6 +2,7 @@
 
 #include "common/base/sys.h"
 #include "common/config/conf.h"
+#include "common/ledger/ledger.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +20,7 @@ struct decision {
     char hints[RULE_HINTS_SIZE]; /* keys and values, each ending with a NUL */
 };
 
-static struct conf *site;
+static struct conf *configuration;
 
 /* Found in silence, because it decides whether the faults of the other settings are told. */
 static enum say_level wanted_level(void)
@@ -27,18 +28,18 @@ static enum say_level wanted_level(void)
     struct error ignored;
     struct settings settings;
     say_set_level(SAY_ERROR);
-    (void)conf_resolve(site, NULL, LENIENT, &settings, &ignored);
+    (void)conf_resolve(configuration, NULL, LENIENT, &settings, &ignored);
     return settings.log;
 }
 
-static void load_site(void)
+static void load_configuration(void)
 {
     struct error ignored;
     struct settings settings;
     /* Every rank reads the same faults, and one complaint is enough. */
     say_set_level(mpi_is_first() ? wanted_level() : SAY_ERROR);
-    site = conf_load(LENIENT, &ignored);
-    (void)conf_resolve(site, NULL, LENIENT, &settings, &ignored);
+    configuration = conf_load(LENIENT, &ignored);
+    (void)conf_resolve(configuration, NULL, LENIENT, &settings, &ignored);
 }
 
 static bool get_hint(MPI_Info info, const char *key, char value[MPI_MAX_INFO_VAL + 1])
@@ -67,7 +68,7 @@ static const char *path_for_rules(const char *path, char real[PATH_MAX])
 {
     struct ledger_location where;
     struct error ignored;
-    if (!conf_has_rules(site) || ledger_locate(path, &where, real, &ignored) < 0)
+    if (!conf_has_rules(configuration) || ledger_locate(path, &where, real, &ignored) < 0)
         return path;
     sys_close(&where.directory);
     return real;
@@ -77,21 +78,21 @@ static void resolve(const char *path, MPI_Info info, bool speaks, struct setting
 {
     struct error ignored;
     say_set_level(speaks ? wanted_level() : SAY_ERROR);
-    (void)conf_resolve(site, path, LENIENT, settings, &ignored);
+    (void)conf_resolve(configuration, path, LENIENT, settings, &ignored);
     read_hints(info, settings);
     say_set_level(settings->log);
 }
 
-static void need_site(void)
+static void need_configuration(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_site);
+    pthread_once(&once, load_configuration);
 }
 
 void hints_for_path(const char *path, MPI_Info info, struct settings *settings)
 {
     char real[PATH_MAX];
-    need_site();
+    need_configuration();
     resolve(path_for_rules(path, real), info, mpi_is_first(), settings);
 }
 
@@ -133,13 +134,12 @@ static MPI_Info with_rule_hints(const struct decision *decision, MPI_Info given)
     return info;
 }
 
-MPI_Info hints_resolve(struct handle *handle, MPI_Info given)
+MPI_Info hints_resolve(struct team *team, const char *name, MPI_Info given,
+                       struct settings *settings)
 {
-    struct settings *settings = &handle->settings;
-    struct team *team = &handle->team;
     char real[PATH_MAX];
-    need_site();
-    const char *path = path_for_rules(handle->alias, real);
+    need_configuration();
+    const char *path = path_for_rules(name, real);
     resolve(path, given, team->size > 1 ? team->rank == 0 : mpi_is_first(), settings);
 
     struct decision own = {{settings->flush, settings->discard, settings->close, settings->sync,
@@ -147,7 +147,7 @@ MPI_Info hints_resolve(struct handle *handle, MPI_Info given)
                            0,
                            ""};
     if (team->rank == 0)
-        conf_each_hint(site, path, add_rule_hint, &own);
+        conf_each_hint(configuration, path, add_rule_hint, &own);
     struct decision decision = own;
     team_broadcast(team, &decision, sizeof decision);
     settings->flush = decision.values.flush;
@@ -186,38 +186,39 @@ static int64_t choose_domain(MPI_Info given, MPI_Info in_force, int64_t block_si
     return MAX(wanted / step, 1) * step;
 }
 
-void hints_prepare(struct handle *handle, MPI_Info given, int64_t block_size)
+int64_t hints_prepare(MPI_File file, MPI_Info given, int64_t block_size)
 {
     MPI_Info in_force = MPI_INFO_NULL;
     char value[MPI_MAX_INFO_VAL + 1];
-    (void)REAL(File_get_info, (word)handle->file, (word)&in_force);
-    handle->domain_size = choose_domain(given, in_force, MIN(MAX(block_size, 1), LARGEST_DOMAIN));
+    (void)REAL(File_get_info, (word)file, (word)&in_force);
+    int64_t domain_size = choose_domain(given, in_force, MIN(MAX(block_size, 1), LARGEST_DOMAIN));
     /* A sieved write would rewrite its holes, where drains may be landing. */
     if (get_hint(in_force, SIEVING_HINT, value)) {
         MPI_Info off = copy_of(MPI_INFO_NULL);
         PMPI_Info_set(off, SIEVING_HINT, "disable");
-        (void)REAL(File_set_info, (word)handle->file, (word)off);
+        (void)REAL(File_set_info, (word)file, (word)off);
         PMPI_Info_free(&off);
     }
     if (in_force != MPI_INFO_NULL)
         PMPI_Info_free(&in_force);
+    return domain_size;
 }
 
-MPI_Info hints_update(struct handle *handle, MPI_Info given)
+MPI_Info hints_update(struct settings *settings, struct board *board, bool speaks, MPI_Info given)
 {
-    if (given == MPI_INFO_NULL || handle->kind == HANDLE_WATCHED)
+    if (given == MPI_INFO_NULL)
         return given;
     /* The others are the daemon's to act on, and are fixed at the open. */
-    struct settings wanted = handle->settings;
-    say_set_level(handle->team.rank == 0 ? wanted.log : SAY_ERROR);
+    struct settings wanted = *settings;
+    say_set_level(speaks ? wanted.log : SAY_ERROR);
     read_hints(given, &wanted);
     say_set_level(wanted.log);
-    handle->settings.close = wanted.close;
-    handle->settings.sync = wanted.sync;
-    handle->settings.independent = wanted.independent;
-    handle->settings.fence_limit = wanted.fence_limit;
-    if (!wanted.cache && handle->kind == HANDLE_STAGED)
-        handle->link.board->stopped = STOP_DISABLED;
+    settings->close = wanted.close;
+    settings->sync = wanted.sync;
+    settings->independent = wanted.independent;
+    settings->fence_limit = wanted.fence_limit;
+    if (!wanted.cache && board)
+        board->stopped = STOP_DISABLED;
 
     char value[MPI_MAX_INFO_VAL + 1];
     if (!get_hint(given, SIEVING_HINT, value))
@@ -227,10 +228,10 @@ MPI_Info hints_update(struct handle *handle, MPI_Info given)
     return info;
 }
 
-void hints_describe(const struct handle *handle, MPI_Info info)
+void hints_describe(const struct settings *in_force, const struct board *board, MPI_Info info)
 {
-    struct settings settings = handle->settings;
-    settings.cache = handle->kind == HANDLE_STAGED && handle->link.board->stopped <= STOP_FENCES;
+    struct settings settings = *in_force;
+    settings.cache = board && board->stopped <= STOP_FENCES;
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
         char value[PATH_MAX];
         const char *hint = setting_info(setting)->hint;

@@ -3,55 +3,55 @@
  * outermost terms cancel. A file written with overlaps keeps its mark. */
 #include "interpose/file/mark.h"
 
+#include "common/base/say.h"
 #include "common/ledger/claim.h"
-#include "interpose/file/fence.h"
 
 static uint64_t weight(int64_t offset)
 {
     return checksum(&offset, sizeof offset, 0);
 }
 
-void mark_count(struct handle *handle, const struct parcel *parcel)
+void mark_count(struct mark *mark, const struct parcel *parcel)
 {
+    if (!mark->set)
+        return;
     for (const struct run *run = parcel->runs; run < parcel->runs + parcel->count; run++)
         for (int64_t i = 0; i < run->count; i++)
-            handle->tiling += weight(run->start + i * run->stride + run->length) -
-                              weight(run->start + i * run->stride);
+            mark->tiling += weight(run->start + i * run->stride + run->length) -
+                            weight(run->start + i * run->stride);
 }
 
-void mark_review(struct handle *handle)
+void mark_total(struct mark *mark, struct team *team)
 {
     /* In halves, which MPI can add without overflow. */
-    int64_t halves[] = {(int64_t)(handle->tiling >> 32), (int64_t)(handle->tiling & UINT32_MAX)};
-    team_reduce(&handle->team, halves, 2, MPI_SUM);
-    uint64_t sum = ((uint64_t)halves[0] << 32) + (uint64_t)halves[1];
-    MPI_Offset size = 0;
-    if (handle->team.rank != 0 || fence_free_size(handle, &size) != MPI_SUCCESS)
-        return;
-    if (size > 0 && sum == weight(size) - weight(0))
-        mark_clear(handle);
+    int64_t halves[] = {(int64_t)(mark->tiling >> 32), (int64_t)(mark->tiling & UINT32_MAX)};
+    team_reduce(team, halves, 2, MPI_SUM);
+    mark->tiling = ((uint64_t)halves[0] << 32) + (uint64_t)halves[1];
+}
+
+void mark_review(const struct mark *mark, const struct pfs_file *file, int64_t size)
+{
+    if (size > 0 && mark->tiling == weight(size) - weight(0))
+        mark_remove(file);
     else
         say(SAY_WARN,
             "%s stays marked incomplete. To accept it as it is: spillway recover --force %s",
-            handle->path, handle->path);
+            file->path, file->path);
 }
 
-void mark_clear(struct handle *handle)
+void mark_remove(const struct pfs_file *file)
 {
-    handle->marked = false;
-    if (handle->team.rank != 0)
-        return;
     struct ledger ledger;
     struct error error;
-    int result = ledger_open(&handle->location, &ledger, &error);
-    if (result == 0 && ledger.header.open_id == handle->open_id) {
+    int result = ledger_open(&file->ledger, &ledger, &error);
+    if (result == 0 && ledger.header.open_id == file->open_id) {
         ledger.header.flags &= ~(uint32_t)LEDGER_MARKED;
         result = ledger_write_header(&ledger, &error);
     }
     ledger_close(&ledger);
     /* With no daemon to do it at the close. */
     if (result == 0 && ledger.header.nodes == 0)
-        result = ledger_remove(&handle->location, handle->open_id, &error);
+        result = ledger_remove(&file->ledger, file->open_id, &error);
     if (result < 0)
-        say(SAY_WARN, "%s stays marked incomplete: %s", handle->path, error.text);
+        say(SAY_WARN, "%s stays marked incomplete: %s", file->path, error.text);
 }

@@ -1,11 +1,7 @@
 /* What became of a file's writes, for the summary of `spillway run`. */
 #pragma once
 
-#include "common/config/settings.h"
-#include "common/format/reasons.h"
-
-#define REASON_NAME(name, why) REASON_##name,
-enum reason { DIRECT_REASONS(REASON_NAME) REASON_COUNT, REASON_NONE = REASON_COUNT };
+#include "interpose/order/route.h"
 
 /* All int64_t, so that each half can be reduced as an array. */
 struct tally {

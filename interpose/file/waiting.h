@@ -1,19 +1,37 @@
 /* Long waits: they keep MPI's progress going, and tell the user what they wait for. */
 #pragma once
 
-#include "interpose/file/handle.h"
+#include "common/ledger/wait.h"
+#include "common/stage/link.h"
+#include "interpose/file/pfs_file.h"
+#include "interpose/mpi/team.h"
 
-/* `what` completes "waiting in ...". In a wait of the whole team, rank 0 speaks for all nodes. */
-void waiting_begin(struct handle *handle, const char *what, bool together);
-void waiting_end(struct handle *handle);
+/* What the user has been told of one wait. */
+struct notice {
+    const char *what; /* completes "waiting in ..." */
+    int64_t began_ms, told_ms;
+    int64_t base_ms, base_bytes; /* for the rate */
+};
 
-/* The ticks of a team and of a client. `context` is the handle. */
+/* Tells of the wait, if that is due. `slowest` may be NULL for this node. */
+void notice_tell(struct notice *notice, const char *path, int64_t pending, const char *slowest);
+
+/* The waits of one handle, whose parts it borrows. */
+struct waiting {
+    const struct pfs_file *file;
+    const struct team *team;
+    const struct link *link;
+
+    struct notice notice; /* `what` is NULL outside a wait */
+    bool together;        /* the whole team is in it, and rank 0 speaks for all nodes */
+    int64_t surveyed_ms;
+    struct ledger_wait survey;
+};
+
+void waiting_begin(struct waiting *waiting, const char *what, bool together);
+void waiting_end(struct waiting *waiting);
+
+/* The hooks of a team, a client and a link. `context` is the struct waiting. */
 void waiting_tick(void *context);
 void waiting_tick_client(void *context, const struct message *progress);
-
-/* Tells of a wait, if that is due. `slowest` may be NULL for this node. */
-void waiting_tell(struct waiting *waiting, const char *path, int64_t pending, const char *slowest);
-
-/* Runs a wait on a ledger to its end. `team` may be NULL where MPI must not be called. */
-enum ledger_outcome waiting_on_ledger(struct ledger_wait *wait, const struct team *team,
-                                      const char *path, const char *what, struct error *error);
+void waiting_for_room(void *context, bool begins);

@@ -30,7 +30,8 @@ int mpi_class_of(int code)
  * cause goes to stderr instead. */
 int mpi_raise(MPI_File file, int class)
 {
-    PMPI_File_call_errhandler(file, class);
+    if (class != MPI_SUCCESS)
+        PMPI_File_call_errhandler(file, class);
     return class;
 }
 

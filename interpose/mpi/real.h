@@ -18,7 +18,7 @@ static inline int forward(enum call call, const word *arguments)
 
 /* The error class for an errno value. */
 int mpi_class_of(int code);
-/* Calls the file's error handler, and returns the class. No lock may be held. */
+/* Calls the file's error handler if the class is an error, and returns it. No lock may be held. */
 int mpi_raise(MPI_File file, int class);
 
 void mpi_set_status(MPI_Status *status, int64_t bytes);

@@ -65,6 +65,13 @@ void pending_prune(struct pending_map *map)
     }
 }
 
+void pending_mark_all(struct pending_map *map, uint64_t drained_call)
+{
+    for (uint32_t node = 0; node < map->nodes; node++)
+        pending_mark(map, node, drained_call);
+    pending_prune(map);
+}
+
 bool pending_overlaps(const struct pending_map *map, const struct run *run, uint32_t except,
                       uint64_t *calls)
 {

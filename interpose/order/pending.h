@@ -27,6 +27,8 @@ static inline uint32_t pending_owner(const struct pending_map *map, int64_t offs
 
 void pending_add(struct pending_map *map, uint32_t node, struct run run, uint64_t call);
 void pending_mark(struct pending_map *map, uint32_t node, uint64_t drained_call);
+/* Marks every node, and prunes. */
+void pending_mark_all(struct pending_map *map, uint64_t drained_call);
 /* Forgets what the marks show to be drained. */
 void pending_prune(struct pending_map *map);
 

@@ -1,7 +1,35 @@
 /* Walks layouts. */
+#include "interpose/types/layout.h"
+
 #include "interpose/types/layout_parts.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+void layout_shape_release(struct layout_shape *shape)
+{
+    if (!shape || atomic_fetch_sub_explicit(&shape->references, 1, memory_order_acq_rel) != 1)
+        return;
+    for (size_t i = 0; i < shape->count; i++)
+        layout_shape_release(shape->parts[i].shape);
+    free(shape);
+}
+
+struct layout *layout_retain(struct layout *layout)
+{
+    if (!layout->permanent)
+        atomic_fetch_add_explicit(&layout->references, 1, memory_order_relaxed);
+    return layout;
+}
+
+void layout_release(struct layout *layout)
+{
+    if (!layout || layout->permanent ||
+        atomic_fetch_sub_explicit(&layout->references, 1, memory_order_acq_rel) != 1)
+        return;
+    layout_shape_release(layout->piece.shape);
+    free(layout);
+}
 
 int64_t layout_size(const struct layout *layout)
 {

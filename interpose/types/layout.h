@@ -10,9 +10,11 @@ enum { LAYOUT_MAX_DEPTH = 64 };
 
 struct layout;
 struct layout_part;
+struct layout_shape;
 
 struct layout *layout_retain(struct layout *layout);
-void layout_release(struct layout *layout); /* takes NULL */
+void layout_release(struct layout *layout);            /* takes NULL */
+void layout_shape_release(struct layout_shape *shape); /* for the builder; takes NULL */
 
 /* Bytes in one copy. */
 int64_t layout_size(const struct layout *layout);

@@ -2,31 +2,6 @@
 
 #include <stdlib.h>
 
-static void shape_release(struct layout_shape *shape)
-{
-    if (!shape || atomic_fetch_sub_explicit(&shape->references, 1, memory_order_acq_rel) != 1)
-        return;
-    for (size_t i = 0; i < shape->count; i++)
-        shape_release(shape->parts[i].shape);
-    free(shape);
-}
-
-struct layout *layout_retain(struct layout *layout)
-{
-    if (!layout->permanent)
-        atomic_fetch_add_explicit(&layout->references, 1, memory_order_relaxed);
-    return layout;
-}
-
-void layout_release(struct layout *layout)
-{
-    if (!layout || layout->permanent ||
-        atomic_fetch_sub_explicit(&layout->references, 1, memory_order_acq_rel) != 1)
-        return;
-    shape_release(layout->piece.shape);
-    free(layout);
-}
-
 void layout_make_permanent(struct layout *layout)
 {
     layout->permanent = true;
@@ -232,7 +207,7 @@ struct layout *layout_finish(struct layout_builder *builder, int64_t extent)
             layout = NULL;
         }
     }
-    shape_release(builder->shape);
+    layout_shape_release(builder->shape);
     *builder = (struct layout_builder){0};
     return layout;
 }

@@ -2,6 +2,7 @@
  * finds, so that walks are short and a regular list takes constant memory. */
 #pragma once
 
+#include "interpose/types/layout.h"
 #include "interpose/types/layout_parts.h"
 
 /* Start from all zeros, and always end with layout_finish, which reports any failure on the way. */

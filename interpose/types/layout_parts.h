@@ -1,7 +1,7 @@
 /* The inside of a layout, shared by its builder and its walker alone. */
 #pragma once
 
-#include "interpose/types/layout.h"
+#include "common/base/run.h"
 
 #include <stdatomic.h>
 

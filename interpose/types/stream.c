@@ -4,6 +4,14 @@
 
 enum { MOST_RUNS_SUMMED = 64 };
 
+struct footprint footprint_of_range(struct range range)
+{
+    struct footprint footprint = {.bounds = range, .bytes = range.end - range.start, .pieces = 1};
+    if (footprint.bytes > 0)
+        span_set_add(&footprint.spans, run_of_range(range.start, range.end), 0);
+    return footprint;
+}
+
 bool stream_start(struct stream *stream, const struct layout *view, int64_t displacement,
                   int64_t index, int64_t bytes)
 {

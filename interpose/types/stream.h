@@ -30,6 +30,10 @@ struct footprint {
     int64_t pieces; /* an estimate */
 };
 
+#define WHOLE_FILE ((struct range){0, INT64_MAX})
+
+struct footprint footprint_of_range(struct range range);
+
 /* Starts at byte `index` of the view. False if an offset would be negative or overflow. */
 bool stream_start(struct stream *stream, const struct layout *view, int64_t displacement,
                   int64_t index, int64_t bytes);

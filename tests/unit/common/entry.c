@@ -110,9 +110,9 @@ static void a_write_during_a_look_at_the_mtime_stays_unexplained(void **state)
 {
     (void)state;
     static struct board board;
-    board_touch(&board);
+    board_note_change(&board);
     uint64_t touches = board.touches;
-    board_touch(&board);
+    board_note_change(&board);
     board_explain(&board, touches, 20);
     assert_true(board_unexplained_ns(&board) > 0);
     board_explain(&board, board.touches, 10);

@@ -1,0 +1,58 @@
+#include "interpose/calls/delete.h"
+
+#include "common/base/sys.h"
+#include "common/ledger/claim.h"
+#include "interpose/file/await_ledger.h"
+#include "interpose/file/daemons.h"
+#include "interpose/file/guard.h"
+#include "interpose/file/hints.h"
+#include "interpose/mpi/names.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+/* Waits for any earlier open of the file, has MPI delete it, and clears its ledger away. */
+static int delete_with_ledger(const char *name, int64_t timeout_ms, const word *arguments)
+{
+    struct ledger_location location;
+    struct error cause, error;
+    struct stat status;
+    /* Deleting a link leaves its target alone. */
+    if ((lstat(name, &status) == 0 && S_ISLNK(status.st_mode)) ||
+        ledger_locate(name, &location, NULL, &error) < 0)
+        return forward(CALL_File_delete, arguments);
+    struct ledger_wait wait = {
+        .location = &location, .goal = GOAL_SETTLED, .timeout_ms = timeout_ms, .thorough = true};
+    struct team alone = {.comm = MPI_COMM_NULL};
+    enum ledger_outcome outcome = await_ledger(&wait, &alone, name, "delete", &cause);
+    /* The ledger goes last, so that an incomplete file is never without it. */
+    int code = forward(CALL_File_delete, arguments);
+    bool gone = lstat(name, &status) < 0 && errno == ENOENT;
+    if (gone && outcome == LEDGER_BROKEN)
+        say(SAY_WARN, "%s is deleted while incomplete: %s", name, cause.text);
+    /* EAGAIN: the last daemon to finish is removing it at this moment. */
+    if (gone && (outcome == LEDGER_BROKEN || outcome == LEDGER_ALL_DONE) &&
+        ledger_remove(&location, wait.open_id, &error) < 0 && error.code != EAGAIN)
+        say(SAY_WARN, "%s: %s", name, error.text);
+    sys_close(&location.directory);
+    return code;
+}
+
+int serve_delete(word *arguments)
+{
+    if (!arguments[0])
+        return forward(CALL_File_delete, arguments);
+    const char *name = name_without_prefix((const char *)arguments[0]);
+    char path[PATH_MAX];
+    struct settings settings;
+    struct place place;
+    struct error ignored;
+    bool named = name_absolute(AT_FDCWD, name, path);
+    hints_for_path(named ? path : name, (MPI_Info)arguments[1], &settings);
+    if (place_choose(&settings, &place, &ignored) == 0)
+        (void)daemons_add(&place, settings.timeout_ms, false);
+    int code = delete_with_ledger(name, settings.timeout_ms, arguments);
+    if (code == MPI_SUCCESS && named)
+        guard_lift_name(path);
+    return code;
+}

@@ -1,0 +1,69 @@
+#include "interpose/calls/modes.h"
+
+#include "interpose/calls/fenced.h"
+#include "interpose/file/hints.h"
+#include "interpose/types/datatype.h"
+
+#include <strings.h>
+
+/* Forwards a call whose argument number `index` is an info. */
+static int forward_with_hints(struct handle *handle, enum call call, word *arguments, int index)
+{
+    MPI_Info given = (MPI_Info)arguments[index];
+    pthread_mutex_lock(&handle->lock);
+    MPI_Info info =
+        handle->state == HANDLE_WATCHED
+            ? given
+            : hints_update(&handle->settings, handle_board(handle), handle->team.rank == 0, given);
+    pthread_mutex_unlock(&handle->lock);
+    arguments[index] = (word)info;
+    int code = forward(call, arguments);
+    if (info != given)
+        PMPI_Info_free(&info);
+    return code;
+}
+
+int serve_set_info(struct handle *handle, word *arguments)
+{
+    return forward_with_hints(handle, CALL_File_set_info, arguments, 1);
+}
+
+int serve_get_info(struct handle *handle, word *arguments)
+{
+    int code = forward(CALL_File_get_info, arguments);
+    pthread_mutex_lock(&handle->lock);
+    if (code == MPI_SUCCESS)
+        hints_describe(&handle->settings, handle_board(handle), *(MPI_Info *)arguments[1]);
+    pthread_mutex_unlock(&handle->lock);
+    return code;
+}
+
+int serve_set_view(struct handle *handle, word *arguments)
+{
+    int code = forward_with_hints(handle, CALL_File_set_view, arguments, 5);
+    if (code != MPI_SUCCESS || handle->state == HANDLE_WATCHED)
+        return code;
+    /* MPICH 5.0 refuses these but returns success, if the program has an error handler. */
+    if ((MPI_Datatype)arguments[2] == MPI_DATATYPE_NULL ||
+        (MPI_Datatype)arguments[3] == MPI_DATATYPE_NULL)
+        return code;
+    MPI_Count etype_size = 0;
+    PMPI_Type_size_x((MPI_Datatype)arguments[2], &etype_size);
+    struct view view = {arguments[1], etype_size, datatype_layout((MPI_Datatype)arguments[3]),
+                        strcasecmp((const char *)arguments[4], "native") == 0, 0};
+    pthread_mutex_lock(&handle->lock);
+    layout_release(handle->view.layout);
+    handle->view = view;
+    pthread_mutex_unlock(&handle->lock);
+    return code;
+}
+
+int serve_set_atomicity(struct handle *handle, word *arguments)
+{
+    bool atomic = (int)arguments[1] != 0;
+    int code = fenced_forward(handle, CALL_File_set_atomicity, arguments,
+                              atomic ? WHOLE_FILE : (struct range){0, 0});
+    if (code == MPI_SUCCESS)
+        handle->atomic = atomic;
+    return code;
+}

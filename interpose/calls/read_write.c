@@ -1,0 +1,110 @@
+#include "interpose/calls/read_write.h"
+
+#include "interpose/calls/hand_over.h"
+#include "interpose/file/collective.h"
+#include "interpose/file/fence.h"
+#include "interpose/file/write.h"
+
+static int complete(struct handle *handle, const struct access *access)
+{
+    if (access->traits & NONBLOCKING)
+        return mpi_finished_request(access->result, access->bytes);
+    if (access->traits & BEGIN)
+        handle->split = (struct split){access->traits, true, access->bytes};
+    else
+        mpi_set_status(access->result, access->bytes);
+    return MPI_SUCCESS;
+}
+
+/* A rank with bad arguments, or with a buffer that only MPI can read, still takes part. */
+static int write_ourselves(struct handle *handle, struct access *access)
+{
+    struct error error;
+    struct footprint footprint;
+    bool ours = access_prepare_memory(access, &handle->gathered);
+    if (!ours) {
+        footprint = footprint_of_range((struct range){0, 0});
+        stream_start(&access->stream, NULL, 0, 0, 0);
+    }
+    int result = (access_is_collective(access) ? collective_write : write_independent)(
+        handle, &access->stream, ours ? &access->footprint : &footprint, &error);
+    if (result == 0 && !ours)
+        result = fence_range(handle, access->footprint.bounds, &error);
+    if (result < 0)
+        return handle_fail(handle, &error);
+    if (access->class != MPI_SUCCESS)
+        return access->class;
+    if (!ours) {
+        void *wanted = access->result;
+        access->result = MPI_STATUS_IGNORE;
+        int code = hand_over(handle, access, WRITE | AT | (access->traits & LARGE));
+        access->result = wanted;
+        if (code != MPI_SUCCESS)
+            return code;
+        handle->tally.sums.direct[REASON_memory] += access->bytes;
+    }
+    return complete(handle, access);
+}
+
+static int dispatch(struct handle *handle, struct access *access)
+{
+    if (access->traits & READ)
+        return hand_over_fenced(handle, access, REASON_NONE);
+    if (access->traits & SHARED)
+        return hand_over_fenced(handle, access, REASON_shared_pointer);
+    if (handle->atomic || !handle->view.native)
+        return hand_over_fenced(handle, access, handle->atomic ? REASON_atomic : REASON_datarep);
+    return write_ourselves(handle, access);
+}
+
+/* A call that fails leaves the individual pointer where it was. */
+static int serve_tracked(struct handle *handle, struct access *access)
+{
+    access_locate(access, &handle->view, handle->split.traits != 0);
+    MPI_Offset moved_to = handle->view.pointer;
+    int code = dispatch(handle, access);
+    if (code != MPI_SUCCESS && !(access->traits & (AT | SHARED)) &&
+        handle->view.pointer == moved_to)
+        handle->view.pointer = access->offset;
+    return code;
+}
+
+static int end_split(struct handle *handle, enum call call, word *arguments)
+{
+    pthread_mutex_lock(&handle->lock);
+    struct split split = handle->split;
+    handle->split.traits = 0;
+    pthread_mutex_unlock(&handle->lock);
+    /* Open MPI crashes on an end with no beginning. */
+    if (!split.traits && handle->state != HANDLE_WATCHED)
+        return mpi_raise(handle->mpi, MPI_ERR_IO);
+    if (!split.traits)
+        return forward(call, arguments);
+    if (!split.ours)
+        return forward(call_with((split.traits & ~(unsigned)(BEGIN | LARGE)) | END), arguments);
+    mpi_set_status((MPI_Status *)arguments[2], split.bytes);
+    return MPI_SUCCESS;
+}
+
+int serve_read_write(struct handle *handle, enum call call, word *arguments)
+{
+    if (call_traits(call) & END)
+        return end_split(handle, call, arguments);
+    if (handle->state == HANDLE_WATCHED)
+        return hand_over_watched(handle, call, arguments);
+
+    struct access access;
+    access_unpack(&access, call, arguments);
+    bool timed = handle->timed && (access.traits & WRITE);
+    int64_t began_ns = timed ? now_ns() : 0;
+    access_measure(&access, handle->mpi, false);
+    pthread_mutex_lock(&handle->lock);
+    int64_t fence_ns = handle->tally.times.fence_ns;
+    int code = serve_tracked(handle, &access);
+    if (timed)
+        handle->tally.times.write_ns +=
+            now_ns() - began_ns - (handle->tally.times.fence_ns - fence_ns);
+    pthread_mutex_unlock(&handle->lock);
+    layout_release(access.memory);
+    return code == MPI_SUCCESS || access.raised ? code : mpi_raise(handle->mpi, code);
+}

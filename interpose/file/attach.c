@@ -1,0 +1,88 @@
+/* Each node's first rank attaches the file to its daemon, and the others join that entry. */
+#include "interpose/file/attach.h"
+
+#include "common/base/sys.h"
+#include "common/base/text.h"
+
+#include <errno.h>
+
+static void describe(const struct handle *handle, const struct stat *status,
+                     struct message *request)
+{
+    const struct settings *settings = &handle->settings;
+    const struct pfs_file *file = &handle->file;
+    message_init(request, handle->team.node_rank == 0 ? MESSAGE_ATTACH : MESSAGE_JOIN);
+    request->flags = (settings->flush == FLUSH_ONCLOSE ? FLAG_ONCLOSE : 0) |
+                     (settings->discard ? 0 : FLAG_KEEP) |
+                     (settings->close == CLOSE_WAIT ? 0 : FLAG_EARLY);
+    request->attach = (struct attach_request){.open_id = file->open_id,
+                                              .device = file->device,
+                                              .inode = file->inode,
+                                              .size = status->st_size,
+                                              .mtime_ns = timespec_ns(status->st_mtim),
+                                              .timeout_ms = file->timeout_ms,
+                                              .domain_size = handle->domain_size,
+                                              .node = handle->team.node,
+                                              .nodes = handle->team.nodes};
+    text_copy(request->attach.job, sizeof request->attach.job, sys_job_id());
+    text_copy(request->text, sizeof request->text, file->path);
+}
+
+int attach(struct handle *handle, uint64_t node_id, const struct stat *status, struct error *error)
+{
+    struct team *team = &handle->team;
+    struct link *link = &handle->staging.link;
+    struct link_file file = {handle->file.path, handle->file.fd, handle->file.ledger.directory};
+    struct message request, reply;
+    struct {
+        uint64_t entry, open_id, slot, joined;
+    } leader = {0};
+    if (handle->multi_node &&
+        (!team_split(team, node_id) || !nodes_init(&handle->nodes, team, handle->domain_size)))
+        error_set(error, ENOMEM, "out of memory");
+    describe(handle, status, &request);
+    if (team->node_rank == 0 && !error->code &&
+        link_attach(link, file, &request, &reply, error) == 0) {
+        leader.entry = reply.entry;
+        leader.open_id = reply.attach.open_id;
+        leader.slot = reply.slot;
+        leader.joined = reply.flags & FLAG_JOINED;
+    }
+    team_broadcast_in_node(team, &leader, sizeof leader);
+    request.entry = leader.entry;
+    if (team->node_rank != 0 && leader.entry && !error->code)
+        (void)link_attach(link, file, &request, &reply, error);
+    if (link->slot) {
+        handle->staging.leader_slot = (uint32_t)leader.slot;
+        handle->file.open_id = leader.open_id;
+        (void)handle_move(handle, HANDLE_ATTACHED, error);
+    }
+    return team_agree(team, error) < 0 ? -1 : leader.joined != 0;
+}
+
+/* An earlier open's drain may have changed the file since it was first examined. */
+int attach_activate(struct handle *handle, struct error *error)
+{
+    struct link *link = &handle->staging.link;
+    struct stat status;
+    if (handle->team.node_rank == 0) {
+        if (sys_fresh_size(handle->file.fd) >= 0 && fstat(handle->file.fd, &status) == 0) {
+            link->board->size = status.st_size;
+            link->board->mtime_ns = timespec_ns(status.st_mtim);
+        }
+        (void)link_request(link, MESSAGE_ACTIVATE, 0, error);
+    }
+    return team_agree(&handle->team, error);
+}
+
+void attach_undo(struct handle *handle)
+{
+    struct link *link = &handle->staging.link;
+    struct error ignored;
+    if (link->board && link->client.socket >= 0)
+        (void)link_request(link, MESSAGE_CLOSE, FLAG_NO_WAIT, &ignored);
+    staging_close(&handle->staging);
+    nodes_free(&handle->nodes);
+    if (handle->state == HANDLE_ATTACHED)
+        (void)handle_move(handle, HANDLE_OPENING, NULL);
+}

@@ -1,0 +1,80 @@
+#include "interpose/file/closed.h"
+
+#include "common/base/sys.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+static TAILQ_HEAD(, closed) files = TAILQ_HEAD_INITIALIZER(files);
+static _Atomic int file_count;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static guard_function *their_guard;
+
+static void tidy_and_unlock(void)
+{
+    bool guarded = false;
+    for (struct closed *closed = TAILQ_FIRST(&files), *next; closed; closed = next) {
+        next = TAILQ_NEXT(closed, listed);
+        guarded |= closed->guarded;
+        if (closed->guarded || closed->owed || closed->users > 0)
+            continue;
+        TAILQ_REMOVE(&files, closed, listed);
+        file_count--;
+        pfs_file_close(&closed->file);
+        free(closed);
+    }
+    bridge->guard = guarded ? their_guard : NULL;
+    pthread_mutex_unlock(&lock);
+}
+
+void closed_add(struct closed *closed, guard_function *guard)
+{
+    pthread_mutex_lock(&lock);
+    their_guard = guard;
+    TAILQ_INSERT_TAIL(&files, closed, listed);
+    file_count++;
+    tidy_and_unlock();
+}
+
+int closed_count(void)
+{
+    return file_count;
+}
+
+void closed_each(bool (*matches)(const struct closed *closed, const void *key), const void *key,
+                 void (*visit)(struct closed *closed, void *context), void *context)
+{
+    unguarded++;
+    pthread_mutex_lock(&lock);
+    struct closed *closed;
+    TAILQ_FOREACH(closed, &files, listed) {
+        if (matches && !matches(closed, key))
+            continue;
+        closed->users++;
+        pthread_mutex_unlock(&lock);
+        visit(closed, context);
+        pthread_mutex_lock(&lock);
+        closed->users--;
+    }
+    tidy_and_unlock();
+    unguarded--;
+}
+
+bool closed_is_file(const struct closed *closed, const void *file)
+{
+    return pfs_file_is_same(&closed->file, file);
+}
+
+/* The mount may have cached the size from before the other nodes were done. */
+void closed_release(struct closed *closed)
+{
+    const struct pfs_file *file = &closed->file;
+    int fd = closed->guarded && closed->multi_node
+                 ? openat(file->ledger.directory, strrchr(file->path, '/') + 1, O_PATH | O_CLOEXEC)
+                 : -1;
+    if (fd >= 0)
+        (void)sys_fresh_size(fd);
+    sys_close(&fd);
+    closed->guarded = false;
+}

@@ -1,0 +1,21 @@
+/* Changes to the file that do not come from a drain: the library's own direct writes, and what it
+ * hands to MPI. `board` is NULL for a file that is not staged. */
+#pragma once
+
+#include "common/stage/writer.h"
+#include "interpose/file/pfs_file.h"
+
+struct direct {
+    bool dirty, forwarded; /* since the last sync, it was written at all, or by MPI */
+    int flush_failure;     /* errno value */
+};
+
+/* Call before and after each change. */
+void direct_note_change(struct direct *direct, struct board *board);
+/* Writes exactly the extents of `rest`, for which the caller has fenced. Adds to `*written`. */
+int direct_write(struct direct *direct, struct pfs_file *file, struct board *board,
+                 struct unwritten rest, int64_t *written, struct error *error);
+/* Makes the changes durable. */
+int direct_flush(struct direct *direct, int fd, struct error *error);
+/* Records the mtime that they left, so that a drain after this rank's death knows it as ours. */
+void direct_record_mtime(struct board *board, const struct pfs_file *file);

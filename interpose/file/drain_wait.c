@@ -1,0 +1,60 @@
+#include "interpose/file/drain_wait.h"
+
+#include "interpose/file/await_ledger.h"
+#include "interpose/file/daemons.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+void drain_wait_count(struct handle *handle, int64_t began_ns)
+{
+    int64_t now = now_ns();
+    uint32_t staging = STOP_NONE;
+    handle->tally.sums.fences++;
+    handle->tally.times.fence_ns += now - began_ns;
+    if (fence_cost_add(&handle->fence_cost, handle->settings.fence_limit, began_ns, now) &&
+        atomic_compare_exchange_strong(&handle_board(handle)->stopped, &staging, STOP_FENCES))
+        say(SAY_INFO, "%s: its small writes now go directly, because they are read back at once",
+            handle->file.path);
+}
+
+int drain_wait_node(struct handle *handle, struct range range, struct error *error)
+{
+    if (handle->state != HANDLE_STAGED)
+        return daemons_fence(&handle->waiting, &handle->unseen_spool, range, NULL, error);
+    if (!board_overlaps(handle_board(handle), range))
+        return 0;
+    int64_t began_ns = now_ns();
+    waiting_begin(&handle->waiting, "a fence", false);
+    int result = link_request(&handle->staging.link, MESSAGE_FENCE, 0, error);
+    waiting_end(&handle->waiting);
+    drain_wait_count(handle, began_ns);
+    return result;
+}
+
+int drain_wait_others(struct handle *handle, const struct footprint *footprint, struct error *error)
+{
+    struct pending_map *map = &handle->nodes.map;
+    const struct pfs_file *file = &handle->file;
+    if (!fence_rule_other_nodes(map, handle->team.node, footprint, NULL))
+        return 0;
+    uint64_t *calls = calloc(map->nodes, sizeof *calls);
+    if (!calls)
+        return error_set(error, ENOMEM, "out of memory");
+    fence_rule_other_nodes(map, handle->team.node, footprint, calls);
+    struct ledger_wait wait = {.location = &file->ledger,
+                               .goal = GOAL_CALLS,
+                               .open_id = file->open_id,
+                               .calls = calls,
+                               .timeout_ms = file->timeout_ms};
+    int64_t began_ns = now_ns();
+    if (await_ledger(&wait, &handle->team, file->path, "a fence", error) == LEDGER_GONE)
+        error_set(error, EIO, "its ledger was removed while it is open");
+    for (uint32_t node = 0; !error->code && node < map->nodes; node++)
+        pending_mark(map, node, calls[node]);
+    pending_prune(map);
+    free(calls);
+    if (wait.rings > 0)
+        drain_wait_count(handle, began_ns);
+    return error->code ? error_wrap(error, "cannot get at bytes that other nodes hold") : 0;
+}

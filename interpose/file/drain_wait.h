@@ -1,0 +1,12 @@
+/* The waits that a fence is made of. None needs another rank to call anything. */
+#pragma once
+
+#include "interpose/file/handle.h"
+
+/* Until this node's logs hold nothing of `range`. */
+int drain_wait_node(struct handle *handle, struct range range, struct error *error);
+/* Until no other node holds what the pending map lists within the footprint. */
+int drain_wait_others(struct handle *handle, const struct footprint *footprint,
+                      struct error *error);
+/* Counts a wait that began then, and stops staging once such waits cost too much. */
+void drain_wait_count(struct handle *handle, int64_t began_ns);

@@ -1,0 +1,24 @@
+/* What a rank knows of the other nodes of a file that is staged on several. */
+#pragma once
+
+#include "interpose/file/exchange.h"
+#include "interpose/order/summary.h"
+
+/* On one node the map is empty, and the rest is unused. */
+struct nodes {
+    struct pending_map map;
+    uint64_t calls;                 /* collective writes so far */
+    struct write_summary *of_ranks; /* of this node; on its leader */
+    struct write_summary *of_nodes; /* of the latest write */
+    struct exchange *exchange;
+};
+
+/* False if out of memory. Either way, end with nodes_free. */
+bool nodes_init(struct nodes *nodes, const struct team *team, int64_t domain_size);
+void nodes_free(struct nodes *nodes);
+
+/* Begins a collective write: tells every rank what each node writes and how far it has drained. */
+struct write_total nodes_share(struct nodes *nodes, struct team *team, struct board *board,
+                               const struct footprint *footprint);
+/* Takes in how far the ledger shows each node to have drained. Waits for nothing. */
+void nodes_read_ledger(struct nodes *nodes, const struct pfs_file *file);

@@ -1,0 +1,32 @@
+/* The file on the parallel file system, as one open of it knows it. */
+#pragma once
+
+#include "common/ledger/ledger.h"
+
+#include <sys/stat.h>
+
+struct pfs_file {
+    char path[PATH_MAX];  /* resolved */
+    char alias[PATH_MAX]; /* as the program named it, made absolute */
+    uint64_t device, inode;
+    int fd;                     /* the library's own; -1 for a watched handle */
+    int64_t file_system;        /* its magic number; 0 until that is needed */
+    _Atomic int64_t known_size; /* this node's mount knows that the file is at least so long */
+
+    struct ledger_location ledger;
+    uint64_t open_id;
+    int64_t timeout_ms; /* how long a daemon or a node may stay silent */
+};
+
+/* Takes the name that the program gave to MPI. After this, pfs_file_close is safe. */
+void pfs_file_init(struct pfs_file *file, const char *name);
+/* Finds the file that MPI has opened, and its directory. Sets `*writable` if it was to be opened
+ * for writing, and could be. An error means that it cannot be staged. */
+int pfs_file_find(struct pfs_file *file, const char *name, bool writes, bool *writable,
+                  struct stat *status, struct error *error);
+void pfs_file_close(struct pfs_file *file);
+
+static inline bool pfs_file_is_same(const struct pfs_file *file, const struct pfs_file *other)
+{
+    return file->inode == other->inode && file->device == other->device;
+}

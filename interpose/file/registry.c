@@ -1,0 +1,143 @@
+#include "interpose/file/registry.h"
+
+static LIST_HEAD(, handle) handles;
+static pthread_rwlock_t handles_lock = PTHREAD_RWLOCK_INITIALIZER;
+static _Atomic uint64_t generation = 1; /* changes whenever the list does */
+static _Atomic int multi_node_count, comm_count;
+
+/* A child that kept a rank's connections would hide the rank's death from the daemon. */
+static void leave_connections(void)
+{
+    struct handle *handle;
+    LIST_FOREACH(handle, &handles, listed)
+        client_close(&handle->staging.link.client);
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, leave_connections);
+}
+
+static void count(const struct handle *handle, int change)
+{
+    multi_node_count += handle_stages_on_several_nodes(handle) ? change : 0;
+    if (handle->team.comm != MPI_COMM_NULL)
+        comm_count += change * (handle->team.nodes > 1 ? 3 : 1);
+    generation++;
+}
+
+void registry_add(struct handle *handle)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    pthread_rwlock_wrlock(&handles_lock);
+    LIST_INSERT_HEAD(&handles, handle, listed);
+    count(handle, 1);
+    pthread_rwlock_unlock(&handles_lock);
+}
+
+void registry_remove(struct handle *handle)
+{
+    pthread_rwlock_wrlock(&handles_lock);
+    LIST_REMOVE(handle, listed);
+    count(handle, -1);
+    pthread_rwlock_unlock(&handles_lock);
+}
+
+struct handle *registry_find(MPI_File file)
+{
+    static _Thread_local struct {
+        uint64_t generation;
+        MPI_File file;
+        struct handle *handle;
+    } last;
+    if (last.file != file || last.generation != generation) {
+        pthread_rwlock_rdlock(&handles_lock);
+        LIST_FOREACH(last.handle, &handles, listed)
+            if (last.handle->mpi == file)
+                break;
+        last.file = file;
+        last.generation = generation;
+        pthread_rwlock_unlock(&handles_lock);
+    }
+    return last.handle;
+}
+
+static bool is_sibling(const struct handle *handle, const struct handle *other)
+{
+    return other != handle && pfs_file_is_same(&handle->file, &other->file);
+}
+
+/* Only a handle that is not staged, or not yet listed, visits others, so locks nest one way. */
+int registry_each(const struct handle *handle, int (*visit)(struct handle *other, void *context),
+                  void *context)
+{
+    int result = 0;
+    pthread_rwlock_rdlock(&handles_lock);
+    for (struct handle *other = LIST_FIRST(&handles); other && !result;
+         other = LIST_NEXT(other, listed)) {
+        if (handle && (other->state != HANDLE_STAGED || !is_sibling(handle, other)))
+            continue;
+        pthread_mutex_lock(&other->lock);
+        result = visit(other, context);
+        pthread_mutex_unlock(&other->lock);
+    }
+    pthread_rwlock_unlock(&handles_lock);
+    return result;
+}
+
+bool registry_reaches_further(const struct handle *handle, const struct handle *other)
+{
+    if (!handle->multi_node || handle->team.size > other->team.size)
+        return handle->multi_node;
+    MPI_Group rest;
+    int size = 1;
+    if (PMPI_Group_difference(handle->group, other->group, &rest) == MPI_SUCCESS) {
+        PMPI_Group_size(rest, &size);
+        PMPI_Group_free(&rest);
+    }
+    return size > 0;
+}
+
+static bool is_of_sort(const struct handle *handle, const struct handle *other, enum sibling sort)
+{
+    if (sort == SIBLING_UNSTAGED_WRITER)
+        return other->state != HANDLE_STAGED && !(other->amode & MPI_MODE_RDONLY);
+    if (sort == SIBLING_UNSTAGED_TEAM)
+        return other->state != HANDLE_STAGED && other->team.size > 1;
+    return sort == SIBLING_ANY || registry_reaches_further(other, handle);
+}
+
+bool registry_has_sibling(const struct handle *handle, enum sibling sort)
+{
+    pthread_rwlock_rdlock(&handles_lock);
+    const struct handle *other = LIST_FIRST(&handles);
+    while (other && !(is_sibling(handle, other) && is_of_sort(handle, other, sort)))
+        other = LIST_NEXT(other, listed);
+    pthread_rwlock_unlock(&handles_lock);
+    return other != NULL;
+}
+
+void registry_note_cut(const struct handle *handle, int64_t size)
+{
+    struct handle *other;
+    pthread_rwlock_rdlock(&handles_lock);
+    LIST_FOREACH(other, &handles, listed) {
+        if (other != handle && !is_sibling(handle, other))
+            continue;
+        other->file.known_size = 0;
+        if (handle_board(other) && handle_board(other)->size > size)
+            handle_board(other)->size = size;
+    }
+    pthread_rwlock_unlock(&handles_lock);
+}
+
+int registry_staged_on_several_nodes(void)
+{
+    return multi_node_count;
+}
+
+int registry_communicators(void)
+{
+    return comm_count;
+}

@@ -1,0 +1,23 @@
+/* A staged handle's log, and the board that it shares with the other ranks of its node. */
+#pragma once
+
+#include "common/stage/writer.h"
+#include "interpose/file/waiting.h"
+
+struct staging {
+    struct link link; /* its board is NULL unless the handle is attached or staged */
+    struct writer writer;
+    uint32_t leader_slot; /* that of the node's first rank, which holds the barrier */
+    uint64_t barriers;
+};
+
+/* After this, staging_close is safe. */
+void staging_init(struct staging *staging, struct waiting *waiting);
+/* Drops the connection, the log and the board, with no word to the daemon. */
+void staging_close(struct staging *staging);
+
+/* Logs `rest`, and adds to `*logged`. If the spool cannot take it all, it says so once for the
+ * node, leaves in `rest` what is not logged, and returns the errno value; else 0. */
+int staging_append(struct staging *staging, struct unwritten *rest, int64_t *logged);
+/* Orders what follows after all that this node's ranks did before the call. Collective. */
+void staging_barrier(struct staging *staging, struct team *team);

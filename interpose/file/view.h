@@ -1,0 +1,20 @@
+/* Where in the file a handle's accesses go. The MPI calls keep it up to date. */
+#pragma once
+
+#include "interpose/types/layout.h"
+
+#include <mpi.h>
+
+/* A split collective between its beginning and its end. */
+struct split {
+    unsigned traits; /* of the call that began it; 0 if none is under way */
+    bool ours;       /* MPI knows nothing of it */
+    int64_t bytes;
+};
+
+struct view {
+    int64_t displacement, etype_size;
+    struct layout *layout; /* NULL if the filetype could not be decoded */
+    bool native;           /* the data representation */
+    MPI_Offset pointer;    /* the individual one, in etypes; MPI's own is not used */
+};
