@@ -1,0 +1,131 @@
+/* The route of a write, and the summaries from which several nodes agree on it. */
+#include "interpose/order/route.h"
+#include "tests/unit/support.h"
+
+#define M (INT64_C(1) << 20)
+
+static void independent_writes_are_logged_on_one_node_and_elsewhere_on_request(void **state)
+{
+    (void)state;
+    static const struct {
+        enum independent_mode mode;
+        bool several_nodes;
+        int64_t bytes;
+        enum reason reason;
+    } rows[] = {
+        {INDEPENDENT_AUTO, false, 1, REASON_NONE},
+        {INDEPENDENT_STAGE, false, 1, REASON_NONE},
+        {INDEPENDENT_DIRECT, false, M, REASON_independent},
+        {INDEPENDENT_AUTO, true, M, REASON_independent},
+        {INDEPENDENT_STAGE, true, M, REASON_NONE},
+        {INDEPENDENT_STAGE, true, M - 1, REASON_independent},
+        {INDEPENDENT_DIRECT, true, M, REASON_independent},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        assert_int_equal(
+            route_independent(STOP_NONE, rows[i].mode, rows[i].several_nodes, rows[i].bytes, 1),
+            rows[i].reason);
+}
+
+static void after_many_fences_only_large_or_scattered_writes_are_logged(void **state)
+{
+    (void)state;
+    assert_int_equal(route_collective(STOP_NONE, 1, 1), REASON_NONE);
+    assert_int_equal(route_collective(STOP_FENCES, 16 * M - 1, 16), REASON_fences);
+    assert_int_equal(route_collective(STOP_FENCES, 16 * M, 1), REASON_NONE);
+    assert_int_equal(route_collective(STOP_FENCES, 17, 17), REASON_NONE);
+    assert_int_equal(route_collective(STOP_SHARED, 16 * M, 17), REASON_shared);
+    assert_int_equal(route_independent(STOP_DISABLED, INDEPENDENT_STAGE, false, 16 * M, 1),
+                     REASON_disabled);
+}
+
+static struct write_summary node_writing(const struct pending_map *map, uint32_t node,
+                                         struct range first, struct range second)
+{
+    struct footprint footprints[] = {footprint_of_range(first), footprint_of_range(second)};
+    struct write_summary sum = {0}, ranks[] = {summary_of_rank(map, node, &footprints[0]),
+                                               summary_of_rank(map, node, &footprints[1])};
+    summary_add_ranks(&sum, ranks, 2);
+    return sum;
+}
+
+/* Two nodes of two ranks write four adjacent blocks, node `first` the lower two. */
+static struct route write_blocks(struct pending_map *map, uint32_t first, int64_t block,
+                                 uint64_t call)
+{
+    struct write_summary nodes[2];
+    for (uint32_t node = 0; node < 2; node++) {
+        int64_t at = node == first ? 0 : 2 * block;
+        nodes[node] = node_writing(map, node, (struct range){at, at + block},
+                                   (struct range){at + block, at + 2 * block});
+    }
+    struct write_total total = summary_total(nodes, 2, call - 1);
+    struct route route = route_across_nodes(&total, 4);
+    if (route.fence_first)
+        pending_mark_all(map, call - 1);
+    summary_enter(map, nodes, route.exchange, call);
+    return route;
+}
+
+static void assert_route(struct route route, bool exchange, bool fence_first)
+{
+    assert_int_equal(route.reason, REASON_NONE);
+    assert_int_equal(route.exchange, exchange);
+    assert_int_equal(route.fence_first, fence_first);
+}
+
+static void nodes_fence_only_when_pending_bytes_would_change_nodes(void **state)
+{
+    (void)state;
+    struct pending_map map;
+    require(pending_init(&map, 2, M));
+    /* A node's two blocks adjoin, and so make one large piece. */
+    assert_route(write_blocks(&map, 0, M / 2, 1), false, false);
+    assert_route(write_blocks(&map, 0, M / 2, 2), false, false);
+    assert_route(write_blocks(&map, 1, M / 2, 3), false, true);
+    assert_route(write_blocks(&map, 0, 4096, 4), true, true);
+    assert_route(write_blocks(&map, 1, 4096, 5), true, false);
+    assert_route(write_blocks(&map, 0, M / 2, 6), false, true);
+    pending_free(&map);
+}
+
+static void unmapped_writes_fence_an_exchange_and_one_stopped_node_stops_all(void **state)
+{
+    (void)state;
+    struct write_summary nodes[] = {{.bytes = 8, .pieces = 1, .conflicts = CONFLICT_UNMAPPED},
+                                    {.bytes = 8, .pieces = 1}};
+    struct write_total total = summary_total(nodes, 2, 0);
+    assert_route(route_across_nodes(&total, 2), true, true);
+    total.bytes = 2 * M;
+    assert_route(route_across_nodes(&total, 2), false, false);
+
+    nodes[1].stopped = STOP_SHARED;
+    total = summary_total(nodes, 2, 0);
+    assert_int_equal(route_across_nodes(&total, 2).reason, REASON_shared);
+    assert_false(route_across_nodes(&total, 2).exchange);
+}
+
+static void a_conflict_needs_no_fence_once_all_nodes_have_drained(void **state)
+{
+    (void)state;
+    struct write_summary nodes[] = {
+        {.bytes = M, .pieces = 1, .drained_call = 3, .conflicts = CONFLICT_IN_PLACE},
+        {.drained_call = 2}};
+    struct write_total total = summary_total(nodes, 2, 3);
+    assert_route(route_across_nodes(&total, 2), false, true);
+    nodes[1].drained_call = 3;
+    total = summary_total(nodes, 2, 3);
+    assert_route(route_across_nodes(&total, 2), false, false);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(independent_writes_are_logged_on_one_node_and_elsewhere_on_request),
+        cmocka_unit_test(after_many_fences_only_large_or_scattered_writes_are_logged),
+        cmocka_unit_test(nodes_fence_only_when_pending_bytes_would_change_nodes),
+        cmocka_unit_test(unmapped_writes_fence_an_exchange_and_one_stopped_node_stops_all),
+        cmocka_unit_test(a_conflict_needs_no_fence_once_all_nodes_have_drained),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
