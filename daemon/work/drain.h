@@ -3,7 +3,7 @@
 
 #include "daemon/work/batch.h"
 #include "daemon/work/store.h"
-#include "daemon/work/target.h"
+#include "daemon/work/output.h"
 
 struct drain {
     /* Set by the loop, which leaves all but the atomic fields alone while the worker runs. */

@@ -1,7 +1,7 @@
 /* On a network file system, a successful fsync is no proof: the close of any other descriptor on
  * the node may have taken the error of a buffered write. So writes there are synchronous. Where a
  * window has too many extents for that, they are buffered, flushed, and then read back. */
-#include "daemon/work/target.h"
+#include "daemon/work/output.h"
 
 #include "common/base/sys.h"
 
