@@ -35,9 +35,9 @@ static const struct filesystem table[] = {
      .proof = PROOF_FLUSH, .direct_is_proof = true, .writes_whole_pages = true,
      .stale = STALE_PAGES | STALE_SIZE | STALE_NAMES},
     {"CephFS", 0x00c36400, NULL, EVIDENCE_READ, MEDIUM_NETWORK, .drain = DRAIN_BUFFERED,
-     .proof = PROOF_FLUSH, .direct_is_proof = true},
+     .proof = PROOF_FLUSH, .direct_is_proof = true, .size_needs_fsync = true},
     {"CephFS (ceph-fuse)", FUSE, "fuse.ceph-fuse", EVIDENCE_RUN, MEDIUM_NETWORK,
-     .drain = DRAIN_BUFFERED, .proof = PROOF_FLUSH, THROUGH_FUSE},
+     .drain = DRAIN_BUFFERED, .proof = PROOF_FLUSH, .size_needs_fsync = true, THROUGH_FUSE},
     /* Its write-behind buffers O_DIRECT writes too, and gives their error to whichever descriptor
      * is flushed or closed first. */
     {"GlusterFS", FUSE, "fuse.glusterfs", EVIDENCE_RUN, MEDIUM_NETWORK, .drain = DRAIN_BUFFERED,

@@ -37,7 +37,8 @@ struct filesystem {
 
     enum drain_mode drain; /* what `drain = auto` means */
     enum proof proof;
-    bool direct_is_proof; /* an O_DIRECT write returns the server's own answer */
+    bool direct_is_proof;  /* an O_DIRECT write returns the server's own answer */
+    bool size_needs_fsync; /* fdatasync returns before the file's size is stored */
 
     /* A buffered write of part of a page sends all of the cached page, over other nodes' bytes. */
     bool writes_whole_pages;

@@ -2,9 +2,9 @@
 
 #include "common/base/invariant.h"
 #include "daemon/work/drain.h"
+#include "daemon/work/window_stock.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum { RATE_LINGERS_MS = 200, RATE_RESTARTS_MS = 2000 };
 
@@ -27,7 +27,7 @@ static void run(struct task *work)
 
 static bool changes_target(const struct drain *drain)
 {
-    return !drain->copy_to && !drain->unannounced;
+    return !drain->copy_to && !drain->check_only;
 }
 
 static enum batch_end end_of(const struct drain *drain)
@@ -66,7 +66,10 @@ struct batch_task *batch_task_new(struct pool *pool,
     task->done = done;
     task->owner = owner;
     task->task = (struct task){.run = run, .done = ended, .owner = task, .kind = LANE_DRAIN};
-    task->offered = task->drain.given = task->drain.target.fd = -1;
+    task->offered = task->drain.given = -1;
+    task->drain.pool = pool;
+    task->drain.task = &task->task;
+    task->drain.output = OUTPUT_CLOSED;
     return task;
 }
 
@@ -81,23 +84,15 @@ void batch_task_offer_target(struct batch_task *task, int *fd)
 void batch_task_close(struct batch_task *task, uint64_t device)
 {
     (void)INVARIANT(!task->task.busy, NULL);
-    int *fds[] = {&task->drain.target.fd, &task->drain.given, &task->offered};
+    int *fds[] = {&task->drain.given, &task->offered};
     for (size_t i = 0; i < COUNT_OF(fds); i++) {
         pool_close(task->pool, device, *fds[i]);
         *fds[i] = -1;
     }
-}
-
-/* With room for every slot in use. */
-static struct progress *copy_of(const struct progress *progress, const struct board *board)
-{
-    uint64_t slots = MAX(progress->slots, board_slots(board));
-    struct progress *copy = calloc(1, progress_size(slots));
-    if (copy) {
-        memcpy(copy, progress, progress_size(progress->slots));
-        copy->slots = slots;
-    }
-    return copy;
+    for (int way = 0; way < WRITE_WAYS; way++)
+        pool_close(task->pool, device, atomic_exchange(&task->drain.output.fd[way], -1));
+    drain_forget(&task->drain);
+    window_stock_trim();
 }
 
 int batch_task_start(struct batch_task *task, const struct batch_plan *plan)
@@ -105,19 +100,19 @@ int batch_task_start(struct batch_task *task, const struct batch_plan *plan)
     struct drain *drain = &task->drain;
     (void)INVARIANT(!task->task.busy, NULL);
     /* After the limit was read: a slot that is newer than the copy has only later records. */
-    drain->progress = copy_of(plan->from, plan->store->board);
+    drain->progress = progress_copy(plan->from, board_slots(plan->store->board));
     if (!drain->progress)
         return -1;
     drain->store = plan->store;
     drain->request = plan->request;
+    drain->request.window_size = window_size_for(plan->writers);
     drain->copy_to = plan->copy_to;
     drain->directory = plan->directory;
-    drain->unannounced = plan->check_only;
+    drain->check_only = plan->check_only;
     if (drain->given < 0) {
         drain->given = task->offered;
         task->offered = -1;
     }
-    drain->writers = plan->writers;
     drain->meter = plan->meter;
     drain->cancelled = false;
     drain->written = 0;

@@ -1,6 +1,7 @@
 #include "daemon/file/file.h"
 
 #include "common/base/sys.h"
+#include "common/format/drain_flags.h"
 #include "daemon/server/status.h"
 #include "daemon/work/custody.h"
 
@@ -70,7 +71,7 @@ struct file *file_create(struct server *server, const struct message *request, s
         .node = attach->node,
         .nodes = attach->nodes,
         .flags = (request->flags & FLAG_ONCLOSE ? ENTRY_ONCLOSE : 0) |
-                 (request->flags & FLAG_KEEP ? ENTRY_KEEP : 0),
+                 (request->flags & FLAG_KEEP ? ENTRY_KEEP : 0) | (request->flags & DRAIN_FLAGS),
     };
     text_copy(identity->boot_id, sizeof identity->boot_id, store_boot_id());
     memcpy(identity->job, attach->job, sizeof identity->job - 1);

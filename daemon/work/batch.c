@@ -20,7 +20,12 @@ enum {
      * to take them, up to this many times. */
     FINE_LENGTH = RECORD_MAX_PAYLOAD / 2,
     FINE_GROWTH = 16,
+    /* So the pieces take no more memory than a window. */
+    WINDOW_BYTES_A_PIECE = 64,
 };
+
+_Static_assert(WINDOW_BYTES_A_MOUNT / 64 / WINDOW_BYTES_A_PIECE >= RECORD_MAX_RUNS,
+               "with the most threads, a batch still has room for any record");
 
 struct reader {
     struct segment_id id;
@@ -41,7 +46,7 @@ struct scan {
     const struct batch_request *request;
     struct progress *progress;
     struct error *error;
-    size_t source_room;
+    size_t source_room, piece_room;
 };
 
 static int fail_to_read(struct scan *scan, const struct reader *reader)
@@ -164,12 +169,13 @@ static int advance(struct scan *scan, struct reader *reader)
 /* `bundling` says that the last piece ends with the run before this one, in the same record. */
 static void add_run(struct batch *batch, struct piece piece, bool bundling)
 {
-    batch->end = MAX(batch->end, run_end(&piece.run));
+    batch->span.start = MIN(batch->span.start, piece.run.start);
+    batch->span.end = MAX(batch->span.end, run_end(&piece.run));
     if (bundling) {
         struct piece *last = &batch->pieces[batch->count - 1];
         struct run both = run_of_range(MIN(last->run.start, piece.run.start),
                                        MAX(run_end(&last->run), run_end(&piece.run)));
-        if (both.length <= WINDOW_SIZE) {
+        if (run_is_compact(&both, batch->window_size)) {
             last->run = both;
             last->runs++;
             return;
@@ -178,11 +184,13 @@ static void add_run(struct batch *batch, struct piece piece, bool bundling)
     batch->pieces[batch->count++] = piece;
 }
 
-static uint64_t wide_sum(const struct run *run, const char *bytes, int64_t domain_size)
+static uint64_t sum_by_windows(const struct batch *batch, const struct run *run, const char *bytes)
 {
     uint64_t sum = 0;
     for (int64_t from = 0, to; from < run_bytes(run); from = to) {
-        to = run_bytes_below(run, window_bounds(run_offset_of(run, from), domain_size).end);
+        struct range window =
+            window_bounds(run_offset_of(run, from), batch->domain_size, batch->window_size);
+        to = run_bytes_below(run, window.end);
         sum += part_sum(bytes + from, from, to);
     }
     return sum;
@@ -198,8 +206,8 @@ static void sum_pieces(struct batch *batch, size_t first, struct range place)
         const char *runs = batch->buffer + (piece->list - place.start);
         const char *bytes = batch->buffer + (piece->offset - place.start);
         int64_t end = i + 1 < batch->count ? piece[1].offset : place.end;
-        if (piece_is_wide(piece))
-            piece->sum = wide_sum(&piece->run, bytes, batch->domain_size);
+        if (!run_is_compact(&piece->run, batch->window_size))
+            piece->sum = sum_by_windows(batch, &piece->run, bytes);
         else if (record->runs == 1)
             piece->sum = record->payload_sum;
         else
@@ -208,7 +216,7 @@ static void sum_pieces(struct batch *batch, size_t first, struct range place)
 }
 
 /* Verifies the record and adds its pieces. The same read brings the start of the next one. */
-static int take(struct scan *scan, struct reader *reader)
+static int take_verified(struct scan *scan, struct reader *reader)
 {
     struct batch *batch = scan->batch;
     const struct record *record = (const void *)batch->buffer;
@@ -243,11 +251,28 @@ static int take(struct scan *scan, struct reader *reader)
     return 0;
 }
 
+/* A record of one compact run needs no sum but its own, so its payload can wait for the sweep. */
+static int take(struct scan *scan, struct reader *reader)
+{
+    const struct record *record = &reader->next.record;
+    const struct run *run = &reader->next.first;
+    if (scan->request->verify_first || record->runs > 1 ||
+        !run_is_compact(run, scan->batch->window_size))
+        return take_verified(scan, reader);
+    uint32_t at = (uint32_t)(log_offset(*reader->position) + record_head_size(1));
+    add_run(scan->batch, (struct piece){*run, reader->source, at, 0, 1, record->payload_sum},
+            false);
+    scan->batch->bytes += reader->payload;
+    *reader->position += (uint64_t)record_size(1, reader->payload);
+    reader->ready = reader->peeked = false;
+    return 0;
+}
+
 static bool is_full(const struct scan *scan, const struct reader *next)
 {
     const struct batch *batch = scan->batch;
     int growth = next->next.first.length < FINE_LENGTH ? FINE_GROWTH : 1;
-    return batch->count + next->next.record.runs > BATCH_MAX_PIECES ||
+    return batch->count + next->next.record.runs > scan->piece_room ||
            batch->bytes >= scan->request->enough * growth;
 }
 
@@ -270,15 +295,33 @@ static int merge(struct scan *scan, struct reader *readers, size_t count)
     }
 }
 
+struct progress *progress_copy(const struct progress *progress, uint64_t slots)
+{
+    slots = MAX(slots, progress->slots);
+    struct progress *copy = calloc(1, progress_size(slots));
+    if (copy) {
+        memcpy(copy, progress, progress_size(progress->slots));
+        copy->slots = slots;
+    }
+    return copy;
+}
+
 int batch_collect(struct batch *batch, const struct batch_request *request,
                   struct progress *progress, struct error *error)
 {
-    struct scan scan = {batch, request, progress, error, 2 * progress->slots + SPARE_SOURCES};
+    struct scan scan = {batch,
+                        request,
+                        progress,
+                        error,
+                        2 * progress->slots + SPARE_SOURCES,
+                        (size_t)request->window_size / WINDOW_BYTES_A_PIECE};
     *batch = (struct batch){
-        .pieces = malloc(BATCH_MAX_PIECES * sizeof *batch->pieces),
+        .pieces = malloc(scan.piece_room * sizeof *batch->pieces),
         .sources = malloc(scan.source_room * sizeof *batch->sources),
         .buffer = calloc(1, BUFFER_SIZE),
+        .span = {INT64_MAX, 0},
         .domain_size = request->domain_size,
+        .window_size = request->window_size,
     };
     struct reader *readers = calloc(progress->slots + 1, sizeof *readers);
     if (!batch->pieces || !batch->sources || !batch->buffer || !readers) {

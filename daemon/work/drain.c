@@ -1,118 +1,100 @@
 /* A batch goes through these steps, and a failure or a crash at any of them leaves the progress
  * record as it was, so the next attempt repeats the batch:
  *
- *   collect and verify the records -> check custody -> write -> flush -> record progress
+ *   collect the records -> check custody -> verify and write -> flush -> prove -> record progress
  *
- * Repeating is harmless, because no rank writes over these bytes before the last step. */
+ * Repeating is harmless, because no rank writes over these bytes before the last step. Two failures
+ * are repeated at once, in a slower way that tells more: a record that does not match its sum, with
+ * every record verified first, and a failed proof, with synchronous writes.
+ *
+ * When more is to come and a flush is all the proof that a batch needs, that flush runs beside the
+ * next batch's writes. Progress is then one batch behind, and any failure repeats both. */
 #include "daemon/work/drain.h"
 
 #include "common/base/sys.h"
+#include "common/format/drain_flags.h"
+#include "daemon/work/batch_write.h"
 #include "daemon/work/custody.h"
 
 #include <fcntl.h>
-#include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    MOST_HELPERS = 3, /* in the whole daemon, since each has a window */
-};
+/* Smaller batches come of a small spool, which needs its room back at once. */
+enum { LEAST_OVERLAPPED = 8 * 1024 * 1024, MOST_RECHECKS = 3 };
 
-/* The writers of one batch. One paints a window while the others write theirs. */
-struct crew {
+/* One try at one batch. */
+struct attempt {
     struct drain *drain;
-    struct batch *batch;
-    const struct target *target;
-    const struct ledger_location *location; /* NULL if custody is not checked */
-    pthread_mutex_t lock;
-    _Atomic int64_t checked_ms;
-    bool failed;
+    bool verify_first, seeks_cause;
+    struct batch batch;
+    struct progress *progress; /* where it ends */
+    struct ledger_location location;
+    _Atomic int64_t checked_ms; /* when the last check of custody began */
+    bool log_failed;
+    bool committed;
 };
 
-static _Atomic int helpers;
-
-static int next_window(struct crew *crew, struct window *window, struct error *error)
-{
-    pthread_mutex_lock(&crew->lock);
-    int result = 0;
-    if (!crew->failed)
-        result = batch_next_window(crew->batch, window, error);
-    pthread_mutex_unlock(&crew->lock);
-    return result;
-}
-
-/* A node that was stalled, even between two writes of a window, may have been given up meanwhile.
- */
+/* A node that was stalled, even between two writes of a window or within a check, may have been
+ * given up meanwhile. A mount on which every check outlasts the lease must still drain. */
 static int permit_write(void *context, struct error *error)
 {
-    struct crew *crew = context;
-    const struct store *store = crew->drain->store;
-    int64_t now = now_ms();
-    if (crew->drain->cancelled)
+    struct attempt *attempt = context;
+    const struct drain *drain = attempt->drain;
+    const struct store *store = drain->store;
+    int64_t lease_ms = MIN(LEDGER_LEASE_MS, store->identity.timeout_ms / 2);
+    if (drain->cancelled)
         return error_set(error, ECANCELED, "the drain was stopped");
-    if (crew->location &&
-        now - crew->checked_ms > MIN(LEDGER_LEASE_MS, store->identity.timeout_ms / 2)) {
-        if (custody_recheck(store, crew->location, crew->target->fd, error) < 0)
+    if (drain->copy_to)
+        return 0;
+    for (int i = 0; i < MOST_RECHECKS && !drain->request.force; i++) {
+        int64_t now = now_ms();
+        if (now - attempt->checked_ms <= lease_ms)
+            break;
+        if (custody_recheck(store, &attempt->location, drain->output.fd[WRITE_BUFFERED], error) < 0)
             return -1;
-        crew->checked_ms = now;
+        atomic_raise(&attempt->checked_ms, now);
     }
-    if (!crew->drain->copy_to)
-        store->board->draining_ns = clock_ns(CLOCK_REALTIME);
+    store->board->draining_ns = clock_ns(CLOCK_REALTIME);
     return 0;
 }
 
-static void *write_windows(void *argument)
+static bool flush_may_wait(const struct attempt *attempt, const struct output *output)
 {
-    struct crew *crew = argument;
-    struct drain *drain = crew->drain;
-    struct target_traffic traffic = {drain->meter, &drain->written, permit_write, crew};
-    struct error error;
-    struct window *window =
-        mmap(NULL, sizeof *window, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    int result = window == MAP_FAILED ? error_system(&error, "cannot drain") : 0;
-    while (result == 0 && (result = next_window(crew, window, &error)) > 0)
-        result = target_write(crew->target, window, &traffic, &error);
-    if (window != MAP_FAILED)
-        munmap(window, sizeof *window);
-    pthread_mutex_lock(&crew->lock);
-    if (result < 0 && !crew->failed) {
-        crew->failed = true;
-        drain->error = error;
-    }
-    pthread_mutex_unlock(&crew->lock);
-    return NULL;
+    const struct drain *drain = attempt->drain;
+    return !attempt->batch.complete && attempt->batch.bytes >= LEAST_OVERLAPPED &&
+           output->expected_count == 0 && !attempt->progress->flags && !drain->copy_to &&
+           !drain->request.force;
 }
 
-static int write_batch(struct drain *drain, struct batch *batch, const struct target *target,
-                       const struct ledger_location *location)
+static int write_batch(struct attempt *attempt, struct output *output)
 {
-    struct crew crew = {drain, batch, target, location, PTHREAD_MUTEX_INITIALIZER, now_ms(), false};
-    pthread_t threads[MOST_HELPERS];
-    int64_t wanted = MIN(drain->writers - 1, (batch->bytes - 1) / WINDOW_SIZE);
-    int started = 0;
-    for (; started < MIN(wanted, MOST_HELPERS); started++) {
-        if (++helpers > MOST_HELPERS ||
-            pthread_create(&threads[started], NULL, write_windows, &crew) != 0) {
-            helpers--;
-            break;
-        }
-    }
-    write_windows(&crew);
-    for (; started > 0; helpers--)
-        pthread_join(threads[--started], NULL);
-    pthread_mutex_destroy(&crew.lock);
-    return crew.failed ? -1 : target_commit(target, &drain->error);
+    struct drain *drain = attempt->drain;
+    struct batch_write write = {
+        .pool = drain->pool,
+        .task = drain->task,
+        .batch = &attempt->batch,
+        .output = output,
+        .traffic = {drain->meter, &drain->written, permit_write, attempt},
+        .flush_first = drain->unflushed.progress && !attempt->batch.complete,
+    };
+    output->rules.mode = drain->copy_to ? DRAIN_AUTO : drain_mode_of(drain->store->identity.flags);
+    output->rules.seeks_cause = attempt->seeks_cause;
+    int result = batch_write(&write, &drain->error);
+    attempt->log_failed = write.log_failed;
+    attempt->committed = !flush_may_wait(attempt, output);
+    if (result == 0 && attempt->committed)
+        result = output_commit(output, &drain->error);
+    output_forget(output);
+    return result;
 }
 
 static int reopen_target(struct drain *drain, int known)
 {
-    struct target fresh;
-    if (known < 0 || target_open(&fresh, known, &drain->error) < 0)
+    if (known < 0 || output_open(&drain->output, known, &drain->error) < 0)
         return -1;
-    sys_close(&drain->target.fd);
-    drain->target = fresh;
     drain->suspect = false;
     return 0;
 }
@@ -120,12 +102,14 @@ static int reopen_target(struct drain *drain, int known)
 /* A descriptor comes before the stored path, since it follows the file through renames. */
 static int open_target(struct drain *drain, const struct ledger_location *location)
 {
+    const struct output *output = &drain->output;
     if (drain->request.force && !store_has_ranks(drain->store, 0, ENTRY_MAX_SLOTS)) {
         /* The user means the file that has the name now. */
-    } else if (drain->target.fd >= 0 && !drain->suspect) {
+    } else if (output->fd[WRITE_BUFFERED] >= 0 && !drain->suspect) {
         return 0;
     } else if (reopen_target(drain, drain->given) == 0 ||
-               reopen_target(drain, drain->target.fd) == 0) {
+               reopen_target(drain, output->fd[WRITE_SYNC]) == 0 ||
+               reopen_target(drain, output->fd[WRITE_BUFFERED]) == 0) {
         sys_close(&drain->given);
         return 0;
     }
@@ -141,23 +125,32 @@ static void note_mtime(struct drain *drain)
     struct board *board = drain->store->board;
     uint64_t touches = board->touches;
     struct stat status;
-    if (board->draining_ns && fstat(drain->target.fd, &status) == 0) {
+    if (board->draining_ns && fstat(drain->output.fd[WRITE_BUFFERED], &status) == 0) {
         board_explain(board, touches, timespec_ns(status.st_mtim));
         board->draining_ns = 0;
     }
 }
 
-static int write_to_target(struct drain *drain, struct batch *batch)
+/* Its pages would go stale in a cache that other nodes' writes do not reach. */
+static void leave_span(struct drain *drain, struct range span, bool durable)
 {
+    filesystem_drop_pages(drain->output.fd[WRITE_BUFFERED], span.start, span.end);
+    if (durable)
+        atomic_raise(&drain->store->board->size, span.end);
+}
+
+static int write_to_target(struct attempt *attempt)
+{
+    struct drain *drain = attempt->drain;
     const struct store *store = drain->store;
-    bool force = drain->request.force;
-    struct ledger_location location;
-    if (custody_locate(&store->identity, drain->directory, &location, &drain->error) < 0)
+    struct ledger_location *location = &attempt->location;
+    if (custody_locate(&store->identity, drain->directory, location, &drain->error) < 0)
         return -1;
-    int result = open_target(drain, &location);
-    if (result == 0 && !force)
-        result = custody_check(store, &location, drain->target.fd, &drain->error);
-    drain->cleared = result == 0 && drain->unannounced;
+    int result = open_target(drain, location);
+    attempt->checked_ms = now_ms();
+    if (result == 0 && !drain->request.force)
+        result = custody_check(store, location, drain->output.fd[WRITE_BUFFERED], &drain->error);
+    drain->cleared = result == 0 && drain->check_only;
     if (drain->cleared)
         result = error_set(&drain->error, EAGAIN, "the other nodes must hear of the write first");
     /* So that, after a loss of power, the change of the mtime is known to be ours. */
@@ -167,14 +160,16 @@ static int write_to_target(struct drain *drain, struct batch *batch)
             result = error_system(&drain->error, "cannot record progress in the spool");
     }
     if (result == 0) {
-        result = write_batch(drain, batch, &drain->target, force ? NULL : &location);
+        result = write_batch(attempt, &drain->output);
         if (drain->error.code != CUSTODY_HELD)
             note_mtime(drain);
+        if (result < 0 || attempt->committed)
+            leave_span(drain, attempt->batch.span, result == 0);
     }
-    if (result == 0)
-        atomic_raise(&store->board->size, batch->end);
+    if (drain->unflushed.progress && !drain->cleared)
+        leave_span(drain, drain->unflushed.span, result == 0);
     drain->suspect = result < 0 && !drain->cleared;
-    custody_leave(&location, drain->directory);
+    custody_leave(location, drain->directory);
     return result;
 }
 
@@ -192,38 +187,104 @@ static int flush_name(int fd)
     return result < 0 && errno != EACCES && errno != EINVAL ? -1 : 0;
 }
 
-static int write_to_copy(struct drain *drain, struct batch *batch)
+static int write_to_copy(struct attempt *attempt)
 {
-    struct target copy = {.fd = -1};
+    struct drain *drain = attempt->drain;
+    struct output copy = OUTPUT_CLOSED;
     int fd = open(drain->copy_to, O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0666);
     int result = fd < 0 ? error_system(&drain->error, "cannot open it")
-                        : target_open(&copy, fd, &drain->error);
-    if (result == 0)
-        result = write_batch(drain, batch, &copy, NULL);
-    if (result == 0 && batch->complete && flush_name(fd) < 0)
+                        : output_open(&copy, fd, &drain->error);
+    if (result == 0) {
+        result = write_batch(attempt, &copy);
+        filesystem_drop_pages(fd, attempt->batch.span.start, attempt->batch.span.end);
+    }
+    if (result == 0 && attempt->batch.complete && flush_name(fd) < 0)
         result = error_system(&drain->error, "cannot flush its directory");
     sys_close(&fd);
-    sys_close(&copy.fd);
+    output_close(&copy);
     return result < 0 ? error_wrap(&drain->error, "%s", drain->copy_to) : 0;
+}
+
+void drain_forget(struct drain *drain)
+{
+    free(drain->unflushed.progress);
+    drain->unflushed.progress = NULL;
+}
+
+/* Moves `progress` to what is durable after the attempt. Returns whether it has moved. */
+static bool advance(struct attempt *attempt)
+{
+    struct drain *drain = attempt->drain;
+    struct progress *durable = attempt->committed ? attempt->progress : drain->unflushed.progress;
+    bool moved = drain->unflushed.progress || (attempt->committed && attempt->batch.moved);
+    if (durable) {
+        drain->bytes = durable->drained_bytes - drain->progress->drained_bytes;
+        durable->serial = drain->progress->serial;
+        uint64_t slots = drain->progress->slots;
+        memcpy(drain->progress, durable, progress_size(MIN(durable->slots, slots)));
+        drain->progress->slots = slots;
+    }
+    drain_forget(drain);
+    if (!attempt->committed) {
+        drain->unflushed = (struct unflushed){attempt->progress, attempt->batch.span};
+        attempt->progress = NULL;
+    }
+    drain->complete = attempt->batch.complete;
+    return moved;
+}
+
+/* Returns 1 if `progress` has moved, 0 if not, or -1. */
+static int try_batch(struct attempt *attempt)
+{
+    struct drain *drain = attempt->drain;
+    struct batch_request request = drain->request;
+    const struct progress *from = drain->unflushed.progress;
+    request.verify_first = attempt->verify_first;
+    attempt->committed = true;
+    attempt->progress = progress_copy(from ? from : drain->progress, drain->progress->slots);
+    if (!attempt->progress)
+        return error_set(&drain->error, ENOMEM, "out of memory");
+    drain->written = attempt->progress->drained_bytes - drain->progress->drained_bytes;
+    drain->error.code = 0;
+    int result = batch_collect(&attempt->batch, &request, attempt->progress, &drain->error);
+    if (result < 0 && drain->error.code == EPROTONOSUPPORT)
+        drain->error.code = CUSTODY_HELD;
+    if (result == 0 && drain->copy_to)
+        result = write_to_copy(attempt);
+    else if (result == 0 && (attempt->batch.count > 0 || from))
+        result = write_to_target(attempt);
+    if (result == 0)
+        result = advance(attempt);
+    else if (!drain->cleared)
+        drain_forget(drain);
+    batch_free(&attempt->batch);
+    free(attempt->progress);
+    return result;
 }
 
 void drain_run(struct drain *drain)
 {
-    struct batch batch;
-    drain->error.code = 0;
-    drain->cleared = false;
-    int result = batch_collect(&batch, &drain->request, drain->progress, &drain->error);
-    if (result < 0 && drain->error.code == EPROTONOSUPPORT)
-        drain->error.code = CUSTODY_HELD;
-    if (result == 0 && drain->copy_to)
-        result = write_to_copy(drain, &batch);
-    else if (result == 0 && batch.count > 0)
-        result = write_to_target(drain, &batch);
-    if (result == 0 && !drain->copy_to && batch.moved)
+    struct attempt attempt = {.drain = drain};
+    drain->cleared = drain->complete = false;
+    drain->bytes = 0;
+    if (drain->copy_to || drain->request.force || drain->progress->flags)
+        drain_forget(drain);
+    int result;
+    for (bool again = true; again;) {
+        result = try_batch(&attempt);
+        if (result >= 0)
+            again = result == 0 && drain->unflushed.progress;
+        else if (attempt.log_failed && !attempt.verify_first)
+            attempt.verify_first = true;
+        else if (drain->error.code == PROOF_FAILED && !attempt.seeks_cause)
+            attempt.seeks_cause = true;
+        else
+            again = false;
+    }
+    if (result > 0 && !drain->copy_to)
         result = store_progress(drain->store, drain->progress, &drain->error);
-    if (result == 0)
+    if (result >= 0)
         drain->error.code = 0;
-    drain->bytes = batch.bytes;
-    drain->complete = batch.complete;
-    batch_free(&batch);
+    else if (drain->error.code == PROOF_FAILED)
+        drain->error.code = EIO;
 }

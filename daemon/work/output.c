@@ -1,139 +1,252 @@
-/* On a network file system, a successful fsync is no proof: the close of any other descriptor on
- * the node may have taken the error of a buffered write. So writes there are synchronous. Where a
- * window has too many extents for that, they are buffered, flushed, and then read back. */
+/* Each part of a window's extents goes through the descriptor that write_rules.c names. On some
+ * file systems a successful flush is no proof, because the close of any other descriptor on the
+ * node may have taken a write's error. Such a write leaves an expectation, which the commit checks;
+ * a window with too many extents for that is flushed and read back at once.
+ *
+ * A check that fails gives PROOF_FAILED and no cause. A synchronous write of the same bytes then
+ * finds the cause. Where O_DIRECT is refused, writes are synchronous instead. */
 #include "daemon/work/output.h"
 
 #include "common/base/sys.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
-enum { MOST_SYNCHRONOUS_EXTENTS = 16, READ_BACK_SIZE = 1024 * 1024 };
+enum {
+    MOST_EXTENTS = 16, /* a window with more is fragmented */
+    MOST_EXPECTED = 4096,
+    LEAST_PROVED_BY_HOLE = 256 * 1024, /* less is as quickly read back */
+};
 
-static bool is_local(int fd)
+/* A window on its way out. */
+struct writing {
+    struct output *output;
+    const struct window *window;
+    const struct output_traffic *traffic;
+    struct error *error;
+    bool read_back; /* some of its writes have left no expectation */
+};
+
+/* Returns -1 with errno set if it cannot be opened. */
+static int descriptor_for(struct output *output, enum write_way way)
 {
-    struct statfs system;
-    if (fstatfs(fd, &system) < 0)
-        return false;
-    return system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC ||
-           system.f_type == BTRFS_SUPER_MAGIC || system.f_type == TMPFS_MAGIC ||
-           system.f_type == OVERLAYFS_SUPER_MAGIC;
+    if (output->rules.borrowed)
+        return output->fd[WRITE_BUFFERED];
+    if (output->fd[way] < 0) {
+        /* Given at the open: BeeGFS ignores a later O_DIRECT, and Linux a later O_DSYNC. */
+        int flags = (output->rules.readable ? O_RDWR : O_WRONLY) |
+                    (way == WRITE_DIRECT ? O_DIRECT : O_DSYNC);
+        int fd = sys_reopen(output->fd[WRITE_BUFFERED], flags), none = -1;
+        if (fd >= 0 && !atomic_compare_exchange_strong(&output->fd[way], &none, fd))
+            sys_close(&fd);
+    }
+    return output->fd[way];
 }
 
-int target_open(struct target *target, int known, struct error *error)
+int output_open(struct output *output, int known, struct error *error)
 {
-    bool local = is_local(known);
-    int flags = local ? 0 : O_DSYNC;
-    int fd = sys_reopen(known, O_RDWR | flags);
+    const struct filesystem *filesystem = filesystem_of(known);
+    int fd = sys_reopen(known, O_RDWR);
     if (fd < 0 && errno == EACCES)
-        fd = sys_reopen(known, O_WRONLY | flags);
+        fd = sys_reopen(known, O_WRONLY);
     /* The file's mode may have changed since a rank opened it. */
-    if (fd < 0 && errno == EACCES && (fcntl(known, F_GETFL) & O_ACCMODE) != O_RDONLY)
+    bool borrowed = fd < 0 && errno == EACCES && (fcntl(known, F_GETFL) & O_ACCMODE) != O_RDONLY;
+    if (borrowed)
         fd = fcntl(known, F_DUPFD_CLOEXEC, 0);
-    flags = fd < 0 ? -1 : fcntl(fd, F_GETFL);
+    int flags = fd < 0 ? -1 : fcntl(fd, F_GETFL);
     if (flags < 0) {
         sys_close(&fd);
         return error_system(error, "cannot open it for writing");
     }
-    *target = (struct target){fd, local, flags & O_DSYNC, (flags & O_ACCMODE) == O_RDWR};
+    output_close(output);
+    output->fd[WRITE_BUFFERED] = fd;
+    output->rules = (struct write_rules){.filesystem = filesystem,
+                                         .page_size = sysconf(_SC_PAGESIZE),
+                                         .readable = (flags & O_ACCMODE) == O_RDWR,
+                                         .borrowed = borrowed,
+                                         .borrowed_is_sync = flags & O_DSYNC};
+    output->refuses_direct = borrowed;
+    output->holes = borrowed || filesystem->proof != PROOF_HOLES ? HOLES_USELESS : HOLES_UNTRIED;
+    /* While the mode allows it: there, nothing else can write a part of a page. */
+    if (filesystem->writes_whole_pages)
+        (void)descriptor_for(output, WRITE_SYNC);
     return 0;
 }
 
-static int write_extents(int fd, const struct window *window, const struct target_traffic *traffic,
-                         struct error *error)
+void output_close(struct output *output)
 {
-    for (struct range extent = {0, 0}; window_next(window, extent.end, &extent);) {
-        for (int64_t at = extent.start, size; at < extent.end; at += size) {
-            size = meter_take(traffic->meter, extent.end - at);
-            if (traffic->permit(traffic->context, error) < 0)
+    for (int way = 0; way < WRITE_WAYS; way++) {
+        int fd = atomic_exchange(&output->fd[way], -1);
+        sys_close(&fd);
+    }
+}
+
+static int direct_descriptor(struct output *output)
+{
+    int fd = output->refuses_direct ? -1 : descriptor_for(output, WRITE_DIRECT);
+    if (fd < 0)
+        output->refuses_direct = true;
+    return fd;
+}
+
+static int write_bytes(struct output *output, enum write_way way, const char *bytes, int64_t size,
+                       int64_t offset)
+{
+    if (way == WRITE_DIRECT) {
+        int fd = direct_descriptor(output);
+        if (fd >= 0 && sys_write_at(fd, bytes, (size_t)size, offset) == 0)
+            return 0;
+        if (fd >= 0 && errno != EINVAL)
+            return -1;
+        way = WRITE_SYNC;
+    }
+    int fd = descriptor_for(output, way);
+    return fd < 0 ? -1 : sys_write_at(fd, bytes, (size_t)size, offset);
+}
+
+static int write_range(const struct writing *writing, enum write_way way, struct range range)
+{
+    const struct output_traffic *traffic = writing->traffic;
+    for (int64_t at = range.start, size; at < range.end; at += size) {
+        size = meter_take(traffic->meter, range.end - at);
+        if (traffic->permit(traffic->context, writing->error) < 0)
+            return -1;
+        if (write_bytes(writing->output, way, window_bytes(writing->window, at), size, at) < 0)
+            return error_system(writing->error, "cannot write");
+        meter_count(traffic->meter, size);
+        *traffic->written += size;
+    }
+    return 0;
+}
+
+/* Finds out whether holes can be trusted, by writing one block of `range` ahead of the rest. */
+static int try_holes(const struct writing *writing, struct range range)
+{
+    struct output *output = writing->output;
+    struct range block = proof_trial_block(range);
+    int fd = output->fd[WRITE_BUFFERED];
+    output->holes = HOLES_USELESS;
+    if (block.start == block.end || proof_hole_is_allocated(fd, range.start))
+        return 0;
+    if (writing->traffic->permit(writing->traffic->context, writing->error) < 0)
+        return -1;
+    if (write_bytes(output, WRITE_SYNC, window_bytes(writing->window, block.start), HOLE_GRAIN,
+                    block.start) < 0)
+        return error_system(writing->error, "cannot write");
+    if (proof_hole_at(fd, block.start - HOLE_GRAIN).end == block.start)
+        output->holes = HOLES_TRUSTED;
+    return 0;
+}
+
+/* 1 if data in the part will prove its write, 0 if not, or -1. Called with the lock. */
+static int is_hole(const struct writing *writing, const struct write_part *part)
+{
+    struct output *output = writing->output;
+    struct range range = part->range;
+    /* The kernel cuts a write at the pages of its buffer, and no block may arrive by halves. */
+    if (output->holes == HOLES_USELESS || !part->whole_pages ||
+        range.end - range.start < LEAST_PROVED_BY_HOLE ||
+        writing->window->bounds.start % HOLE_GRAIN)
+        return 0;
+    /* A seek overtakes buffered writes, whose older bytes would then pass for these. */
+    if (!output->settled && output_flush(output, writing->error) < 0)
+        return -1;
+    output->settled = true;
+    if (range.start < output->hole.start || range.end > output->hole.end)
+        output->hole = proof_hole_at(output->fd[WRITE_BUFFERED], range.start);
+    if (range.end > output->hole.end)
+        return 0;
+    if (output->holes == HOLES_UNTRIED && try_holes(writing, range) < 0)
+        return -1;
+    return output->holes == HOLES_TRUSTED;
+}
+
+/* Before the part is written. */
+static int expect(struct writing *writing, const struct write_part *part)
+{
+    struct output *output = writing->output;
+    int hole = 0;
+    pthread_mutex_lock(&output->lock);
+    if (!output->expected)
+        output->expected = malloc(MOST_EXPECTED * sizeof *output->expected);
+    if (!output->expected || output->expected_count == MOST_EXPECTED)
+        writing->read_back = true;
+    else if ((hole = is_hole(writing, part)) >= 0)
+        output->expected[output->expected_count++] =
+            hole ? (struct expectation){.range = part->range, .was_hole = true}
+                 : proof_expect_bytes(writing->window, part->range);
+    pthread_mutex_unlock(&output->lock);
+    return MIN(hole, 0);
+}
+
+static int write_extents(struct writing *writing, bool fragmented)
+{
+    for (struct range extent = {0, 0}; window_next(writing->window, extent.end, &extent);) {
+        for (struct range rest = extent; rest.start < rest.end;) {
+            struct write_part part =
+                write_rules_first_part(&writing->output->rules, rest, fragmented);
+            writing->read_back |= part.must_check && fragmented;
+            if (part.must_check && !writing->read_back && expect(writing, &part) < 0)
                 return -1;
-            if (sys_write_at(fd, window_bytes(window, at), (size_t)size, at) < 0)
-                return error_system(error, "cannot write");
-            meter_count(traffic->meter, size);
-            *traffic->written += size;
+            if (write_range(writing, part.way, part.range) < 0)
+                return -1;
+            rest.start = part.range.end;
         }
     }
     return 0;
-}
-
-static int read_back(int fd, const struct window *window, struct error *error)
-{
-    char *stored = malloc(READ_BACK_SIZE);
-    if (!stored)
-        return error_set(error, ENOMEM, "out of memory");
-    /* Whole pages, since the kernel keeps those that the range only touches. */
-    int64_t first = window->painted.start & -(2 * MIB);
-    posix_fadvise(fd, first, window->painted.end - first + 2 * MIB, POSIX_FADV_DONTNEED);
-    struct range held = {0, 0};
-    int result = 0;
-    for (struct range extent = {0, 0}; !result && window_next(window, extent.end, &extent);) {
-        if (extent.start >= held.end) {
-            size_t size = (size_t)MIN(READ_BACK_SIZE, window->painted.end - extent.start);
-            ssize_t got = sys_read_at(fd, stored, size, extent.start);
-            if (got < 0)
-                result = error_system(error, "cannot read back what was written");
-            held = (struct range){extent.start, extent.start + MAX(got, 0)};
-        }
-        extent.end = MIN(extent.end, held.end);
-        if (!result &&
-            (extent.end == extent.start ||
-             memcmp(stored + (extent.start - held.start), window_bytes(window, extent.start),
-                    (size_t)(extent.end - extent.start)) != 0))
-            result = error_set(error, EIO, "the file system did not store what was written");
-    }
-    free(stored);
-    return result;
 }
 
 static bool is_fragmented(const struct window *window)
 {
     int count = 0;
     for (struct range extent = {0, 0}; window_next(window, extent.end, &extent);)
-        if (++count > MOST_SYNCHRONOUS_EXTENTS)
+        if (++count > MOST_EXTENTS)
             return true;
     return false;
 }
 
-static int write_and_verify(int fd, const struct window *window,
-                            const struct target_traffic *traffic, struct error *error)
+int output_write(struct output *output, const struct window *window,
+                 const struct output_traffic *traffic, struct error *error)
 {
-    if (write_extents(fd, window, traffic, error) < 0)
+    struct writing writing = {output, window, traffic, error, false};
+    int fd = output->fd[WRITE_BUFFERED];
+    if (write_extents(&writing, is_fragmented(window)) < 0)
         return -1;
-    if (fdatasync(fd) < 0)
-        return error_system(error, "cannot flush");
-    return read_back(fd, window, error);
-}
-
-int target_write(const struct target *target, const struct window *window,
-                 const struct target_traffic *traffic, struct error *error)
-{
-    if (!target->local && target->readable && !target->synchronous)
-        return write_and_verify(target->fd, window, traffic, error);
-    int buffered = -1;
-    if (target->synchronous && target->readable && is_fragmented(window))
-        buffered = sys_reopen(target->fd, O_RDWR);
-    if (buffered >= 0) {
-        int result = write_and_verify(buffered, window, traffic, error);
-        sys_close(&buffered);
-        /* A synchronous write finds the cause that the buffered one hid. */
-        if (result == 0 || error->code != EIO)
-            return result;
+    if (writing.read_back) {
+        struct proof_reader reader = {fd, direct_descriptor(output)};
+        return output_flush(output, error) < 0 ? -1 : proof_check_window(&reader, window, error);
     }
-    if (write_extents(target->fd, window, traffic, error) < 0)
-        return -1;
-    /* Starts the disk early. Its errors come from target_commit. */
-    if (target->local)
-        sync_file_range(target->fd, window->painted.start,
-                        window->painted.end - window->painted.start, SYNC_FILE_RANGE_WRITE);
+    /* Starts the write-back early. Its errors come from the flush. */
+    (void)sync_file_range(fd, window->painted.start, window->painted.end - window->painted.start,
+                          SYNC_FILE_RANGE_WRITE);
     return 0;
 }
 
-int target_commit(const struct target *target, struct error *error)
+int output_flush(struct output *output, struct error *error)
 {
-    return fdatasync(target->fd) < 0 ? error_system(error, "cannot flush") : 0;
+    int fd = output->fd[WRITE_BUFFERED];
+    int result = output->rules.filesystem->size_needs_fsync ? fsync(fd) : fdatasync(fd);
+    return result < 0 ? error_system(error, "cannot flush") : 0;
+}
+
+int output_commit(struct output *output, struct error *error)
+{
+    if (output_flush(output, error) < 0)
+        return -1;
+    bool reads = false;
+    for (size_t i = 0; i < output->expected_count; i++)
+        reads |= !output->expected[i].was_hole;
+    struct proof_reader reader = {output->fd[WRITE_BUFFERED],
+                                  reads ? direct_descriptor(output) : -1};
+    return proof_check(&reader, output->expected, output->expected_count, error);
+}
+
+void output_forget(struct output *output)
+{
+    free(output->expected);
+    output->expected = NULL;
+    output->expected_count = 0;
+    output->settled = false;
+    output->hole = (struct range){0, 0};
 }

@@ -1,29 +1,51 @@
-/* Writing to the target so that success is proof. For workers only: every call can block. */
+/* The file that a drain writes, written so that success is proof. For workers only: every call can
+ * block. Several may write and flush at once. */
 #pragma once
 
 #include "daemon/work/meter.h"
-#include "daemon/work/window.h"
+#include "daemon/work/proof.h"
+#include "daemon/work/write_rules.h"
 
-struct target {
-    int fd;           /* the daemon's own open, or -1 */
-    bool local;       /* its file system reports a failed write-back to every descriptor */
-    bool synchronous; /* opened with O_DSYNC */
-    bool readable;
+#include <pthread.h>
+
+enum hole_trust { HOLES_UNTRIED, HOLES_TRUSTED, HOLES_USELESS };
+
+struct output {
+    /* The daemon's own opens, or -1. The buffered one comes first, and the others when needed. */
+    _Atomic int fd[WRITE_WAYS];
+    struct write_rules rules; /* `mode` and `seeks_cause` may be set between batches */
+    _Atomic bool refuses_direct;
+
+    pthread_mutex_t lock;         /* for what follows */
+    struct expectation *expected; /* of the writes since the last commit */
+    size_t expected_count;
+    enum hole_trust holes;
+    bool settled;      /* no write from before this batch is still on its way */
+    struct range hole; /* the last that was seen in this batch */
 };
 
-/* Opens the file behind the descriptor `known`, which may be O_PATH. */
-int target_open(struct target *target, int known, struct error *error);
+#define OUTPUT_CLOSED ((struct output){.fd = {-1, -1, -1}, .lock = PTHREAD_MUTEX_INITIALIZER})
+
+/* Opens the file behind the descriptor `known`, which may be O_PATH or one of the output's own.
+ * What was open stays so if that fails. */
+int output_open(struct output *output, int known, struct error *error);
+void output_close(struct output *output);
 
 /* What a write accounts to, and when it gives up. */
-struct target_traffic {
+struct output_traffic {
     struct meter *meter;
     _Atomic int64_t *written;
     int (*permit)(void *context, struct error *error); /* asked just before each write */
     void *context;
 };
 
-/* Writes the window's extents and nothing else. Several threads may do so at once. */
-int target_write(const struct target *target, const struct window *window,
-                 const struct target_traffic *traffic, struct error *error);
-/* After this, all that target_write accepted is durable. */
-int target_commit(const struct target *target, struct error *error);
+/* Writes the window's extents and nothing else. */
+int output_write(struct output *output, const struct window *window,
+                 const struct output_traffic *traffic, struct error *error);
+/* Makes earlier writes durable, provided that no write that runs beside it fails, since that one
+ * may have taken its error. It is all the proof that they need unless `expected_count` is set. */
+int output_flush(struct output *output, struct error *error);
+/* Flushes and checks. After this, all that output_write accepted is durable. */
+int output_commit(struct output *output, struct error *error);
+/* Ends a batch, however it went. */
+void output_forget(struct output *output);

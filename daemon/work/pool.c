@@ -1,76 +1,167 @@
+/* A worker takes the first task whose lane has room, urgent ones first, or else one step of a
+ * shared job. Whoever makes work available wakes or starts one worker, which does the same if it
+ * leaves some. If no thread can be started, the work waits for a worker that exists. */
 #include "daemon/work/pool.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { OTHER_LANE_LIMIT = 2 };
+enum { OTHER_LANE_LIMIT = 2, MOST_WORKERS = 512 };
+
+/* Both live on a worker's stack. */
+struct shared_job {
+    const struct task *task;
+    bool (*step)(void *context, bool spare);
+    void *context;
+    int wanted, stepping; /* spare workers */
+    TAILQ_ENTRY(shared_job) link;
+};
+
+struct assignment {
+    const struct task *task;
+    bool spare;
+    LIST_ENTRY(assignment) link;
+};
+
+/* Spare workers keep no task waiting, since they leave after one step. An urgent drain may take one
+ * place more, so that it need not wait for a background batch. */
+static bool lane_has_room(const struct pool *pool, const struct task *task, bool spare)
+{
+    int room = task->kind == LANE_DRAIN ? pool->drain_limit : OTHER_LANE_LIMIT;
+    bool only_background = true;
+    const struct assignment *other;
+    LIST_FOREACH(other, &pool->assigned, link) {
+        if (other->task->kind == task->kind && other->task->device == task->device &&
+            (spare || !other->spare)) {
+            room--;
+            only_background &= !other->task->urgent;
+        }
+    }
+    return room > 0 || (room == 0 && !spare && task->urgent && only_background);
+}
+
+static struct task *next_task(const struct pool *pool)
+{
+    struct task *task, *background = NULL;
+    TAILQ_FOREACH(task, &pool->waiting, link) {
+        if ((background && !task->urgent) || !lane_has_room(pool, task, false))
+            continue;
+        if (task->urgent)
+            return task;
+        background = task;
+    }
+    return background;
+}
+
+static struct shared_job *next_job(const struct pool *pool)
+{
+    struct shared_job *job;
+    TAILQ_FOREACH(job, &pool->shared, link)
+        if (job->stepping < job->wanted && lane_has_room(pool, job->task, true))
+            return job;
+    return NULL;
+}
+
+static void *work(void *argument);
+
+static void wake_worker(struct pool *pool)
+{
+    pthread_t thread;
+    if (pool->idle > 0) {
+        pthread_cond_signal(&pool->work);
+    } else if (pool->workers < MOST_WORKERS && pthread_create(&thread, NULL, work, pool) == 0) {
+        pthread_detach(thread);
+        pool->workers++;
+        pool->idle++;
+    }
+}
+
+static void dispatch(struct pool *pool)
+{
+    if (next_task(pool) || next_job(pool))
+        wake_worker(pool);
+}
+
+/* Takes a place in the lane, and lets go of the lock until `end`. */
+static void begin(struct pool *pool, struct assignment *assignment)
+{
+    LIST_INSERT_HEAD(&pool->assigned, assignment, link);
+    pool->idle--;
+    dispatch(pool);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static void end(struct pool *pool, struct assignment *assignment)
+{
+    pthread_mutex_lock(&pool->lock);
+    LIST_REMOVE(assignment, link);
+    pool->idle++;
+}
+
+static void run_task(struct pool *pool, struct task *task)
+{
+    struct assignment assignment = {.task = task};
+    TAILQ_REMOVE(&pool->waiting, task, link);
+    begin(pool, &assignment);
+    task->run(task);
+    end(pool, &assignment);
+    TAILQ_INSERT_TAIL(&pool->finished, task, link);
+    uv_async_send(&pool->finished_signal);
+}
+
+static void run_step(struct pool *pool, struct shared_job *job)
+{
+    struct assignment assignment = {.task = job->task, .spare = true};
+    job->stepping++;
+    begin(pool, &assignment);
+    bool more = job->step(job->context, true);
+    end(pool, &assignment);
+    if (!more)
+        job->wanted = 0;
+    if (--job->stepping == 0)
+        pthread_cond_broadcast(&pool->step_ended);
+}
 
 static void *work(void *argument)
 {
     struct pool *pool = argument;
     pthread_mutex_lock(&pool->lock);
     for (;;) {
-        struct task *task = TAILQ_FIRST(&pool->ready);
-        if (!task) {
+        struct task *task = next_task(pool);
+        struct shared_job *job = task ? NULL : next_job(pool);
+        if (task)
+            run_task(pool, task);
+        else if (job)
+            run_step(pool, job);
+        else
             pthread_cond_wait(&pool->work, &pool->lock);
-            continue;
-        }
-        TAILQ_REMOVE(&pool->ready, task, link);
-        pthread_mutex_unlock(&pool->lock);
-        task->run(task);
-        pthread_mutex_lock(&pool->lock);
-        TAILQ_INSERT_TAIL(&pool->finished, task, link);
-        uv_async_send(&pool->finished_signal);
     }
     return NULL;
 }
 
-static bool add_worker(struct pool *pool)
+void pool_share(struct pool *pool, const struct task *task, int spares,
+                bool (*step)(void *context, bool spare), void *context)
 {
-    pthread_t thread;
-    if (pool->workers == POOL_MAX_WORKERS || pthread_create(&thread, NULL, work, pool) != 0)
-        return false;
-    pthread_detach(thread);
-    pool->workers++;
-    return true;
-}
-
-/* An urgent drain may take one place more, so that it need not wait for a background batch. */
-static bool lane_has_room(const struct pool *pool, const struct task *task)
-{
-    int room = task->kind == LANE_DRAIN ? pool->drain_limit : OTHER_LANE_LIMIT;
-    bool only_background = true;
-    for (int i = 0; i < pool->running_count; i++) {
-        const struct task *other = pool->running[i];
-        if (other->kind == task->kind && other->device == task->device) {
-            room--;
-            only_background &= !other->urgent;
-        }
-    }
-    return room > 0 || (room == 0 && task->urgent && only_background);
-}
-
-static void dispatch(struct pool *pool, bool urgent)
-{
-    for (struct task *task = TAILQ_FIRST(&pool->waiting), *next; task; task = next) {
-        next = TAILQ_NEXT(task, link);
-        if (task->urgent != urgent || !lane_has_room(pool, task))
-            continue;
-        if (pool->running_count == pool->workers && !add_worker(pool))
-            return;
-        TAILQ_REMOVE(&pool->waiting, task, link);
-        pool->running[pool->running_count++] = task;
-        pthread_mutex_lock(&pool->lock);
-        TAILQ_INSERT_TAIL(&pool->ready, task, link);
-        pthread_mutex_unlock(&pool->lock);
-        pthread_cond_signal(&pool->work);
-    }
+    struct shared_job job = {.task = task, .step = step, .context = context, .wanted = spares};
+    pthread_mutex_lock(&pool->lock);
+    TAILQ_INSERT_TAIL(&pool->shared, &job, link);
+    if (spares > 0)
+        dispatch(pool);
+    pthread_mutex_unlock(&pool->lock);
+    while (step(context, false))
+        continue;
+    pthread_mutex_lock(&pool->lock);
+    TAILQ_REMOVE(&pool->shared, &job, link);
+    while (job.stepping > 0)
+        pthread_cond_wait(&pool->step_ended, &pool->lock);
+    pthread_mutex_unlock(&pool->lock);
 }
 
 void pool_dispatch(struct pool *pool)
 {
-    dispatch(pool, true);
-    dispatch(pool, false);
+    pthread_mutex_lock(&pool->lock);
+    dispatch(pool);
+    pthread_mutex_unlock(&pool->lock);
 }
 
 static void on_finished(uv_async_t *signal)
@@ -84,34 +175,37 @@ static void on_finished(uv_async_t *signal)
         pthread_mutex_unlock(&pool->lock);
         if (!task)
             break;
-        for (int i = 0; i < pool->running_count; i++)
-            if (pool->running[i] == task)
-                pool->running[i] = pool->running[--pool->running_count];
         task->busy = false;
         task->done(task);
     }
-    pool_dispatch(pool);
 }
 
 int pool_init(struct pool *pool, uv_loop_t *loop, int drain_limit)
 {
     *pool = (struct pool){.drain_limit = drain_limit,
                           .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .work = PTHREAD_COND_INITIALIZER};
+                          .work = PTHREAD_COND_INITIALIZER,
+                          .step_ended = PTHREAD_COND_INITIALIZER};
     TAILQ_INIT(&pool->waiting);
-    TAILQ_INIT(&pool->ready);
     TAILQ_INIT(&pool->finished);
+    TAILQ_INIT(&pool->shared);
     pool->finished_signal.data = pool;
-    return uv_async_init(loop, &pool->finished_signal, on_finished) == 0 && add_worker(pool) ? 0
-                                                                                             : -1;
+    if (uv_async_init(loop, &pool->finished_signal, on_finished) != 0)
+        return -1;
+    pthread_mutex_lock(&pool->lock);
+    wake_worker(pool);
+    pthread_mutex_unlock(&pool->lock);
+    return pool->workers > 0 ? 0 : -1;
 }
 
 void pool_submit(struct pool *pool, struct task *task)
 {
     task->busy = true;
+    pthread_mutex_lock(&pool->lock);
     TAILQ_INSERT_TAIL(&pool->waiting, task, link);
-    if (lane_has_room(pool, task))
-        pool_dispatch(pool);
+    if (lane_has_room(pool, task, false))
+        wake_worker(pool);
+    pthread_mutex_unlock(&pool->lock);
 }
 
 struct closing {

@@ -72,9 +72,9 @@ static void paint_part(struct window *window, const struct run *run, int64_t fro
     }
 }
 
-static int fail_changed(struct error *error)
+static int fail_mismatch(struct error *error)
 {
-    return error_set(error, EIO, "a log has changed since it was verified");
+    return error_set(error, EIO, "a log does not match its checksum");
 }
 
 static int paint_compact(struct batch *batch, const struct piece *piece, struct window *window,
@@ -87,7 +87,7 @@ static int paint_compact(struct batch *batch, const struct piece *piece, struct 
     int64_t size = 0;
     for (const struct run *run = runs; run < runs + piece->runs; size += run_bytes(run++))
         if (!run_fits_file(run) || run_bytes(run) > RECORD_MAX_PAYLOAD - size)
-            return fail_changed(error);
+            return fail_mismatch(error);
     bool in_place = piece->runs == 1 && runs->count == 1 && runs->start >= window->bounds.start &&
                     run_end(runs) <= window->bounds.end;
     char *bytes =
@@ -95,7 +95,7 @@ static int paint_compact(struct batch *batch, const struct piece *piece, struct 
     if (read_log(batch, piece, bytes, size, piece->offset, error) < 0)
         return -1;
     if (compact_sum(piece, runs, bytes, size) != piece->sum)
-        return fail_changed(error);
+        return fail_mismatch(error);
     if (in_place)
         return 0;
     for (const struct run *run = runs; run < runs + piece->runs; bytes += run_bytes(run++)) {
@@ -113,13 +113,13 @@ static int paint(struct batch *batch, struct piece *piece, struct window *window
     int64_t to = run_bytes_below(run, window->bounds.end);
     if (from == to)
         return 0;
-    if (!piece_is_wide(piece))
+    if (run_is_compact(run, batch->window_size))
         return paint_compact(batch, piece, window, error);
     if (read_log(batch, piece, batch->buffer, to - from, piece->offset + from, error) < 0)
         return -1;
     piece->sum -= part_sum(batch->buffer, from, to);
     if (to == run_bytes(run) && piece->sum != 0)
-        return fail_changed(error);
+        return fail_mismatch(error);
     paint_part(window, run, from, to, batch->buffer);
     return 0;
 }
@@ -143,7 +143,7 @@ int batch_next_window(struct batch *batch, struct window *window, struct error *
         return -1;
     /* A short window may fall between the runs of a bundle. */
     for (int64_t offset; (offset = next_offset(batch)) != INT64_MAX;) {
-        window_reset(window, window_bounds(offset, batch->domain_size));
+        window_reset(window, window_bounds(offset, batch->domain_size, batch->window_size));
         if (paint_window(batch, window, error) < 0)
             return -1;
         if (window->painted.start < window->painted.end)

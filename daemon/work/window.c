@@ -2,12 +2,20 @@
 
 #include <string.h>
 
-struct range window_bounds(int64_t offset, int64_t domain_size)
+int64_t window_size_for(int workers)
 {
-    int64_t group = MAX(1, WINDOW_SIZE / domain_size) * domain_size;
-    int64_t into = offset % group / WINDOW_SIZE * WINDOW_SIZE;
+    int64_t size = WINDOW_SIZE;
+    while (size * workers > WINDOW_BYTES_A_MOUNT)
+        size /= 2;
+    return size;
+}
+
+struct range window_bounds(int64_t offset, int64_t domain_size, int64_t size)
+{
+    int64_t group = MAX(1, size / domain_size) * domain_size;
+    int64_t into = offset % group / size * size;
     int64_t start = offset - offset % group + into;
-    return (struct range){start, start + MIN(MIN(group - into, WINDOW_SIZE), INT64_MAX - start)};
+    return (struct range){start, start + MIN(MIN(group - into, size), INT64_MAX - start)};
 }
 
 void window_reset(struct window *window, struct range bounds)

@@ -6,18 +6,21 @@
 #include "common/base/run.h"
 #include "common/format/entry.h"
 
-enum { WINDOW_SIZE = 4 * 1024 * 1024 };
+enum { WINDOW_SIZE = 4 * 1024 * 1024, WINDOW_BYTES_A_MOUNT = 4 * WINDOW_SIZE };
 
 struct window {
+    _Alignas(4096) char data[WINDOW_SIZE]; /* first, so that in a mapping it suits O_DIRECT */
     struct range bounds;
     struct range painted; /* the hull of what is covered */
     uint64_t covered[WINDOW_SIZE / 64];
-    _Alignas(4096) char data[WINDOW_SIZE];
 };
 
-/* The window that holds `offset`. Windows do not cut across domains unevenly: each is a whole
- * number of them, or lies within one. */
-struct range window_bounds(int64_t offset, int64_t domain_size);
+/* How much of a window each of so many workers may use, so that together they need the same memory
+ * however many they are. A power of two. */
+int64_t window_size_for(int workers);
+/* The window of at most `size` bytes that holds `offset`. Windows do not cut across domains
+ * unevenly: each is a whole number of them, or lies within one. */
+struct range window_bounds(int64_t offset, int64_t domain_size, int64_t size);
 
 /* Empties it. A window that was never used must be all zeros. */
 void window_reset(struct window *window, struct range bounds);

@@ -3,6 +3,7 @@
 
 #include "common/base/sys.h"
 #include "common/base/text.h"
+#include "common/format/drain_flags.h"
 
 #include <errno.h>
 
@@ -14,7 +15,8 @@ static void describe(const struct handle *handle, const struct stat *status,
     message_init(request, handle->team.node_rank == 0 ? MESSAGE_ATTACH : MESSAGE_JOIN);
     request->flags = (settings->flush == FLUSH_ONCLOSE ? FLAG_ONCLOSE : 0) |
                      (settings->discard ? 0 : FLAG_KEEP) |
-                     (settings->close == CLOSE_WAIT ? 0 : FLAG_EARLY);
+                     (settings->close == CLOSE_WAIT ? 0 : FLAG_EARLY) |
+                     drain_flags(settings->drain);
     request->attach = (struct attach_request){.open_id = file->open_id,
                                               .device = file->device,
                                               .inode = file->inode,

@@ -73,7 +73,8 @@ static int64_t write_segment(struct input *input, char *logged)
     return at;
 }
 
-static void read_back(struct batch *batch, char *drained)
+/* Returns whether every window could be painted. */
+static bool read_back(struct batch *batch, char *drained)
 {
     static struct window window;
     struct error error;
@@ -85,7 +86,7 @@ static void read_back(struct batch *batch, char *drained)
                 require((drained[at] = *window_bytes(&window, at)) == byte_at(at));
         }
     }
-    require(more == 0);
+    return more == 0;
 }
 
 static bool is_lost(const struct progress *progress, int64_t offset)
@@ -118,15 +119,18 @@ static void damage_and_drain(struct input *input)
                                     .board = &board,
                                     .domain_size = MIB,
                                     .limit = MOST_RECORDS,
-                                    .enough = MIB};
+                                    .enough = MIB,
+                                    .window_size = WINDOW_SIZE,
+                                    .verify_first = take_number(input, 1) % 2};
     struct batch batch;
     struct error error;
     if (batch_collect(&batch, &request, progress, &error) < 0) {
         require(error.code == EPROTONOSUPPORT);
     } else {
         require(batch.complete && progress->position[0] == board.slot[0].tail);
-        read_back(&batch, drained);
-        for (int64_t at = 0; at < TARGET_SIZE; at++)
+        bool painted = read_back(&batch, drained);
+        require(painted || !request.verify_first);
+        for (int64_t at = 0; painted && at < TARGET_SIZE; at++)
             require(drained[at] == logged[at] || (logged[at] && is_lost(progress, at)));
     }
     batch_free(&batch);

@@ -19,7 +19,7 @@ setup() { faults_setup; }
 # rules [RULE...]: replaces the rules, and forgets the counts and the hits.
 rules() {
     printf '%s\n' "$@" >"$FAULTS.next"
-    rm -f "$FAULTS".{0..3} "$FAULTS.hits"
+    rm -f "$FAULTS".{0..3} "$FAULTS".{hits,writes}
     mv "$FAULTS.next" "$FAULTS"
 }
 

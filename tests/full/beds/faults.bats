@@ -45,6 +45,16 @@ really_full() {
     assert_holds "$BED/brick/out" 1:16M
 }
 
+@test "the same with drain = direct" {
+    SPILLWAY_DRAIN=direct really_full 1 write 1 0 16M
+    assert_holds "$BED/brick/out" 1:16M
+}
+
+@test "the same with drain = sync" {
+    SPILLWAY_DRAIN=sync really_full 1 write 1 0 16M
+    assert_holds "$BED/brick/out" 1:16M
+}
+
 @test "the same for scattered pieces, which the daemon buffers" {
     local i writes=() stretches=()
     for ((i = 0; i < 128; i++)); do

@@ -17,6 +17,8 @@
  *   swallow         as a full network file system whose error went to another descriptor: a
  *                   buffered write succeeds and stores nothing, a synchronous one gets ENOSPC
  *   remote          statfs says FUSE
+ *   nfs, lustre     statfs says that
+ *   trace           a write adds "buffered|direct|sync OFFSET SIZE" to FAULTS.writes
  *   note            nothing but the line in FAULTS.hits
  *
  * Each act adds "ACTION CALL PATH" to FAULTS.hits. The size of FAULTS.N is the count of rule N. */
@@ -37,7 +39,8 @@
 
 #define NEXT(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 
-enum effect { PROCEED, FAIL, TEAR, SHORT, SWALLOW, REMOTE };
+enum effect { PROCEED, FAIL, TEAR, SHORT, SWALLOW, TRACE, NFS, LUSTRE, REMOTE };
+enum { LUSTRE_MAGIC = 0x0bd00bd0 };
 
 struct rule {
     char action[16], calls[64], glob[PATH_MAX];
@@ -91,7 +94,8 @@ static int errno_named(const char *name)
 static enum effect act(int number, struct rule *rule)
 {
     static const char *const later[] = {
-        [TEAR] = "tear", [SHORT] = "short", [SWALLOW] = "swallow", [REMOTE] = "remote"};
+        [TEAR] = "tear", [SHORT] = "short",   [SWALLOW] = "swallow", [TRACE] = "trace",
+        [NFS] = "nfs",   [LUSTRE] = "lustre", [REMOTE] = "remote"};
     for (enum effect effect = TEAR; effect <= REMOTE; effect++)
         if (strcmp(rule->action, later[effect]) == 0)
             return effect;
@@ -142,11 +146,22 @@ static ssize_t after(enum effect effect, ssize_t result)
     return result;
 }
 
+static void trace(int fd, off_t offset, size_t size)
+{
+    char line[64];
+    int flags = fcntl(fd, F_GETFL);
+    const char *way = flags & O_DSYNC ? "sync" : flags & O_DIRECT ? "direct" : "buffered";
+    snprintf(line, sizeof line, "%s %lld %zu\n", way, (long long)offset, size);
+    append("writes", line);
+}
+
 ssize_t pwritev(int fd, const struct iovec *parts, int count, off_t offset)
 {
     enum effect effect = decide("write", fd, NULL);
     if (effect == FAIL)
         return -1;
+    if (effect == TRACE)
+        trace(fd, offset, parts->iov_len);
     if (effect == SWALLOW) {
         errno = ENOSPC;
         return fcntl(fd, F_GETFL) & O_DSYNC ? -1 : (ssize_t)parts->iov_len;
@@ -191,5 +206,7 @@ int fstatfs(int fd, struct statfs *system)
     int result = effect == FAIL ? -1 : NEXT(fstatfs)(fd, system);
     if (effect == REMOTE)
         system->f_type = FUSE_SUPER_MAGIC;
+    if (effect == NFS || effect == LUSTRE)
+        system->f_type = effect == NFS ? NFS_SUPER_MAGIC : LUSTRE_MAGIC;
     return result;
 }

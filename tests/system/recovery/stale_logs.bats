@@ -134,6 +134,17 @@ assert_node_holds() {
     assert_held "ledger is gone"
 }
 
+@test "a daemon that was stopped just after its check of custody checks again before it writes" {
+    SPILLWAY_TIMEOUT=1s abandon create "$FILE" write 1 0 2M
+    await "$BUILD/tests/tools/is_sealed" "$(folder)"/files/*
+    # Between the check and the first write, it flushes a sealed entry.
+    rules "stop sync */files/* 1 1"
+    spillway resume
+    await was_hit
+    rewrite_with_spillway
+    assert_held "ledger is gone"
+}
+
 @test "a file that was restored with its old times is held" {
     "$BUILD/tests/clients/pattern" 2:2M >backup
     touch -d yesterday backup

@@ -60,7 +60,7 @@ static void a_full_window_is_one_extent(void **state)
 {
     (void)state;
     struct range extent;
-    window_reset(&window, window_bounds(0, MIB));
+    window_reset(&window, window_bounds(0, MIB, WINDOW_SIZE));
     window_claim(&window, 0, WINDOW_SIZE);
     assert_true(window_next(&window, 5, &extent));
     assert_true(extent.start == 5 && extent.end == WINDOW_SIZE);
@@ -74,16 +74,27 @@ static void windows_tile_the_file_along_its_domains(void **state)
     for (size_t i = 0; i < COUNT_OF(domains); i++) {
         int64_t domain = domains[i];
         for (int64_t at = 0; at < 3 * GIB;) {
-            struct range bounds = window_bounds(at, domain);
+            struct range bounds = window_bounds(at, domain, WINDOW_SIZE);
             assert_int_equal(bounds.start, at);
             assert_in_range(bounds.end - at, 1, WINDOW_SIZE);
-            assert_int_equal(window_bounds(bounds.end - 1, domain).start, at);
+            assert_int_equal(window_bounds(bounds.end - 1, domain, WINDOW_SIZE).start, at);
             assert_true(at / domain == (bounds.end - 1) / domain ||
                         (at % domain == 0 && bounds.end % domain == 0));
             at = bounds.end;
         }
-        assert_int_equal(window_bounds(INT64_MAX - 1, domain).end, INT64_MAX);
+        assert_int_equal(window_bounds(INT64_MAX - 1, domain, WINDOW_SIZE).end, INT64_MAX);
     }
+}
+
+static void more_workers_share_the_same_memory(void **state)
+{
+    (void)state;
+    assert_int_equal(window_size_for(1), WINDOW_SIZE);
+    assert_int_equal(window_size_for(4), WINDOW_SIZE);
+    assert_int_equal(window_size_for(5), 2 * MIB);
+    assert_int_equal(window_size_for(64), MIB / 4);
+    struct range bounds = window_bounds(MIB + 300000, MIB, window_size_for(64));
+    assert_true(bounds.start == MIB + MIB / 4 && bounds.end == MIB + MIB / 2);
 }
 
 int main(void)
@@ -92,6 +103,7 @@ int main(void)
         cmocka_unit_test(the_newest_byte_wins_and_extents_are_sorted_and_merged),
         cmocka_unit_test(a_full_window_is_one_extent),
         cmocka_unit_test(windows_tile_the_file_along_its_domains),
+        cmocka_unit_test(more_workers_share_the_same_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

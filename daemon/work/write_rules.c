@@ -1,0 +1,54 @@
+#include "daemon/work/write_rules.h"
+
+/* Below this, an extent's whole pages gain less than two more writes cost. */
+enum { LEAST_SPLIT = 64 * 1024 };
+
+static enum drain_mode mode_of(const struct write_rules *rules)
+{
+    return rules->mode == DRAIN_AUTO ? rules->filesystem->drain : rules->mode;
+}
+
+static bool flush_is_proof(const struct write_rules *rules)
+{
+    /* A rank's flush of a shared descriptor takes its error. */
+    return rules->filesystem->proof == PROOF_FLUSH && !rules->borrowed;
+}
+
+/* An NFS client widens a buffered write to whole pages, even within a larger folio no further. */
+static enum write_way way_for(const struct write_rules *rules, bool whole_pages, bool fragmented)
+{
+    if (rules->borrowed)
+        return rules->borrowed_is_sync ? WRITE_SYNC : WRITE_BUFFERED;
+    if (rules->seeks_cause || (rules->filesystem->writes_whole_pages && !whole_pages))
+        return WRITE_SYNC;
+    if (mode_of(rules) == DRAIN_BUFFERED || fragmented)
+        return WRITE_BUFFERED;
+    if (mode_of(rules) == DRAIN_SYNC)
+        return WRITE_SYNC;
+    return whole_pages ? WRITE_DIRECT : WRITE_BUFFERED;
+}
+
+static bool pages_matter(const struct write_rules *rules)
+{
+    return mode_of(rules) == DRAIN_DIRECT ||
+           (mode_of(rules) == DRAIN_BUFFERED &&
+            (rules->filesystem->writes_whole_pages || rules->filesystem->proof == PROOF_HOLES));
+}
+
+struct write_part write_rules_first_part(const struct write_rules *rules, struct range extent,
+                                         bool fragmented)
+{
+    int64_t page = rules->page_size;
+    int64_t head = (page - extent.start % page) % page, tail = extent.end % page;
+    struct write_part part = {.range = extent};
+    if (pages_matter(rules) && extent.end - extent.start - head - tail >= LEAST_SPLIT)
+        part.range.end = head ? extent.start + head : extent.end - tail;
+    part.whole_pages = !head && part.range.end % page == 0;
+    part.way = way_for(rules, part.whole_pages, fragmented);
+    bool proved = part.way == WRITE_SYNC || flush_is_proof(rules) ||
+                  (part.way == WRITE_DIRECT && rules->filesystem->direct_is_proof);
+    part.must_check = !proved && rules->readable;
+    if (!proved && !rules->readable && !rules->borrowed)
+        part.way = WRITE_SYNC;
+    return part;
+}

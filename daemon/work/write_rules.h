@@ -1,0 +1,29 @@
+/* Through which descriptor a drain writes each part of an extent, and what proves it. Pure code. */
+#pragma once
+
+#include "common/base/filesystem.h"
+#include "common/format/entry.h"
+
+enum write_way { WRITE_BUFFERED, WRITE_DIRECT, WRITE_SYNC, WRITE_WAYS };
+
+struct write_rules {
+    const struct filesystem *filesystem;
+    enum drain_mode mode;
+    bool seeks_cause; /* a proof has failed: write synchronously, whatever that costs */
+    int64_t page_size;
+    bool readable;
+    /* The file cannot be opened again, so there is one descriptor, which a rank may share. */
+    bool borrowed;
+    bool borrowed_is_sync;
+};
+
+struct write_part {
+    struct range range;
+    bool whole_pages;
+    enum write_way way;
+    bool must_check; /* neither its result nor the flush proves it */
+};
+
+/* The first part of an extent. `fragmented`: its window has too many for a round trip each. */
+struct write_part write_rules_first_part(const struct write_rules *rules, struct range extent,
+                                         bool fragmented);
