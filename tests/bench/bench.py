@@ -1,4 +1,4 @@
-"""Runs each of Spillway's measures beside its baseline. See docs/benchmark.md."""
+"""Runs each of Spillway's measures beside its baseline. See docs/performance.md."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import against
 import chart
 import costs
 import overlap
@@ -26,6 +27,9 @@ from results import Outcome
 from rig import BED_RATE, Failure, Options, Rig, Skip, cores
 
 GROUPS: dict[str, Callable[[Rig], Cases]] = {
+    "checkpoints": overlap.checkpoints,
+    "uncapped": speed.uncapped,
+    "cpu": costs.cpu,
     "spool": speed.spool,
     "patterns": speed.patterns,
     "drain": speed.drain,
@@ -55,6 +59,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--build", type=directory, default="build", help="the build directory")
+    add("--against", type=directory, metavar="BUILD", help="another build, to run in turn with it")
     add("--output", type=Path, help="where the results go (BUILD/bench)")
     add("--target", type=directory, help="a directory on the parallel file system (the test bed)")
     add("--spool", type=directory, help="a directory on the local disk (/var/tmp)")
@@ -80,8 +85,13 @@ def read_options(parser: argparse.ArgumentParser, given: argparse.Namespace) -> 
         parser.error("a launcher needs --target, and {ranks} among its words")
     if not given.launcher and given.ranks > len(cores()):
         parser.error(f"more ranks than the {len(cores())} cores would measure the scheduler")
+    if given.against and not (given.against / "lib/libspillway.so").exists():
+        parser.error(f"{given.against} is not a build directory of Spillway")
+    if given.against and given.launcher:
+        parser.error("--against starts each build's own daemons, so it cannot use a launcher")
     return Options(
         build=given.build,
+        against=given.against,
         output=given.output or given.build / "bench",
         target=given.target,
         spool=given.spool,
@@ -106,7 +116,7 @@ def describe_setup(rig: Rig) -> dict[str, str]:
     options = rig.options
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
-    target = f"the test bed: GlusterFS on this machine, {BED_RATE} MB/s a node"
+    target = f"test beds on this machine; where none is named, GlusterFS at {BED_RATE} MB/s a node"
     if options.target:
         same = options.target.stat().st_dev == rig.work.stat().st_dev
         target = file_system(options.target) + (", the spool's own file system" if same else "")
@@ -143,7 +153,8 @@ def run_groups(rig: Rig, groups: list[str], only: str) -> list[Outcome]:
                 continue
             outcome = Outcome(group, case)
             try:
-                outcome.rows, outcome.samples = measure()
+                measured = against.measure(rig, measure) if rig.options.against else measure()
+                outcome.rows, outcome.samples = measured
             except Skip as reason:
                 outcome.skipped = str(reason)
             except (Failure, OSError) as failure:
@@ -151,6 +162,7 @@ def run_groups(rig: Rig, groups: list[str], only: str) -> list[Outcome]:
             outcomes.append(outcome)
             print(results.as_text(outcome), flush=True)
             save(rig.options.output, setup, outcomes)
+        rig.stop_bed()
     return outcomes
 
 
@@ -172,8 +184,9 @@ def main() -> int:
         parser.error(f"no case has '{given.only}' in its name")
     verdicts = [row.verdict for outcome in outcomes for row in outcome.rows]
     failed = sum(bool(outcome.failed) for outcome in outcomes)
+    print("", *results.beside_other_build(outcomes), sep="\n")
     print(
-        f"\n{verdicts.count('met')} targets met, {verdicts.count('missed')} missed; "
+        f"{verdicts.count('met')} targets met, {verdicts.count('missed')} missed; "
         f"{sum(bool(outcome.skipped) for outcome in outcomes)} cases skipped, {failed} failed; "
         f"{time.monotonic() - began:.0f} s. Results: {options.output}/bench.{{md,json,svg}}"
     )

@@ -1,6 +1,6 @@
 # make bench [TARGET=DIRECTORY] [SPOOL=DIRECTORY] [LAUNCHER='srun -N {nodes} -n {ranks}']
-#            [ROWS=GROUP,...] [REPEATS=N] [BENCH_FLAGS=...]
-# See docs/benchmark.md.
+#            [ROWS=GROUP,...] [REPEATS=N] [AGAINST=BUILD] [BENCH_FLAGS=...]
+# See docs/performance.md.
 
 .PHONY: bench bench-programs
 
@@ -35,10 +35,10 @@ bench-programs test-programs: $(BENCH_PROGRAMS)
 # Only the command line counts: names such as TARGET are common in the environment.
 given = $(if $(filter command line,$(origin $(1))),$(2) '$(subst ','\'',$($(1)))')
 
-# With no directory named, root gets the test bed, which needs GlusterFS.
+# With no directory named, root gets the test beds, which need GlusterFS and Ceph.
 bench:
-	@scripts/install-deps build bench $(if $(call given,TARGET,x),,$$([ "$$(id -u)" != 0 ] || echo bed))
+	@scripts/install-deps build bench $(if $(call given,TARGET,x),,$$([ "$$(id -u)" != 0 ] || echo bed ceph-bed))
 	@$(MAKE) -s $(SUBMAKE_FLAGS) all bench-programs
 	@python3 -B tests/bench/bench.py --build $(BUILD) $(call given,TARGET,--target) \
 		$(call given,SPOOL,--spool) $(call given,LAUNCHER,--launcher) $(call given,ROWS,--rows) \
-		$(call given,REPEATS,--repeats) $(BENCH_FLAGS)
+		$(call given,REPEATS,--repeats) $(call given,AGAINST,--against) $(BENCH_FLAGS)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from results import Row
-from rig import Rig, cores
+from rig import CAPPED, Bed, Rig, cores
 from trial import Job, Sample
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -43,6 +43,11 @@ def label(name: str, nodes: int, mpi: str) -> str:
     return f"{name}, {nodes} node{'s' if nodes > 1 else ''}, {MPI_NAMES[mpi]}"
 
 
+def beds(rig: Rig, *wanted: Bed) -> list[tuple[str, Bed]]:
+    """The beds for a group's cases, with their names. The user's file system replaces them all."""
+    return [("the target", CAPPED)] if rig.options.target else [(bed.name, bed) for bed in wanted]
+
+
 def scaled(rig: Rig, count: int) -> int:
     """A count that shrinks with --size, so that a small trial run is short."""
     return max(2, count * min(rig.options.size, FULL_SIZE) // FULL_SIZE)
@@ -54,7 +59,7 @@ def local_job(rig: Rig, mpi: str = "") -> Job:
     return Job(rig.local, mpi or rig.options.mpis[0], ranks).given(size=rig.options.size)
 
 
-def shared_job(rig: Rig, nodes: int, mpi: str = "") -> Job:
+def shared_job(rig: Rig, nodes: int, mpi: str = "", bed: Bed = CAPPED) -> Job:
     """A job that writes to the parallel file system, and syncs before it closes."""
-    job = Job(rig.shared(), mpi or rig.options.mpis[0], rig.options.ranks, nodes)
+    job = Job(rig.shared(bed), mpi or rig.options.mpis[0], rig.options.ranks, nodes)
     return job.given(size=rig.options.size, sync=1)

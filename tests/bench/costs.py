@@ -6,19 +6,22 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import trial
-from cases import FULL_SIZE, KIB, Cases, Measured, local_job, scaled, shared_job
+from cases import BLOCKS, FULL_SIZE, KIB, MIB, SMALL_BLOCKS
+from cases import Cases, Measured, Pattern, local_job, scaled, shared_job
 from results import Figure, Row, seconds
-from rig import BED_RATE, Failure, Rig, Skip, cores
+from rig import BED_RATE, Failure, Place, Rig, Skip, cores
 from trial import Job, Sample, interleave
 
 SCALING = "Open to close, with ten times the work"
+TMPFS = Path("/dev/shm")
 BYTES_AN_EXTENT = 12  # the pattern "extents" has pieces of 8 and 16 bytes
 
 
@@ -104,6 +107,48 @@ def neighbours(rig: Rig) -> Cases:
     yield f"in {scaled(rig, 5000) / 1000:g} s, after a job", partial(wake_ups, rig)
 
 
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_memory(pid: int) -> float:
+    return status_number(Path(f"/proc/{pid}/status"), "VmHWM") / KIB
+
+
+def memory_row(peaks: list[float]) -> Row:
+    return Row("The daemon's peak resident memory", Figure(peaks, "MiB"), None, "", "alone", 64)
+
+
+def cpu(rig: Rig) -> Cases:
+    """The target is in memory, so all the time is the drain's own."""
+    size, spool = 4 * rig.options.size, rig.work / "cpu"
+
+    @cache
+    def place() -> Place:
+        if not TMPFS.is_dir() or shutil.disk_usage(TMPFS).free < 2 * size:
+            raise Skip(f"needs {2 * size // MIB} MiB in {TMPFS}")
+        return rig.link_place("tmpfs", rig.make_folder(TMPFS))
+
+    def once(job: Job, threads: int) -> Sample:
+        with rig.daemon(spool, SPILLWAY_THREADS=str(threads)) as pid:
+            sample = trial.run(rig, job)
+            return sample | {"cpu": cpu_seconds(pid), "peak": peak_memory(pid)}
+
+    def measure(pattern: Pattern, threads: int) -> Measured:
+        job = replace(local_job(rig), place=place(), spool=spool).staged(flush="onclose")
+        job = job.given(size=size, **pattern.arguments)
+        samples = interleave(rig, {"Spillway": partial(once, job, threads)})
+        costs = [each["cpu"] / each["bytes"] * 2**30 for each in samples["Spillway"]]
+        return [
+            Row("The daemon's CPU time", Figure(costs, "s/GiB"), None, "", "alone", at_most=1),
+            memory_row([each["peak"] for each in samples["Spillway"]]),
+        ], samples
+
+    for pattern, threads in ((BLOCKS, 4), (SMALL_BLOCKS, 4), (BLOCKS, 64)):
+        yield f"to tmpfs, {pattern.name}, {threads} threads", partial(measure, pattern, threads)
+
+
 def with_extents(rig: Rig, count: int) -> Job:
     job = local_job(rig).given(pattern="extents", size=count * BYTES_AN_EXTENT)
     if job.ranks < 2:
@@ -122,9 +167,7 @@ def memory(rig: Rig) -> Cases:
         spool = rig.work / "memory"
         with rig.daemon(spool) as pid:
             sample = trial.run(rig, replace(job, spool=spool).staged(flush="onclose"))
-            peak = status_number(Path(f"/proc/{pid}/status"), "VmHWM") / KIB
-        row = Row("The daemon's peak resident memory", Figure([peak], "MiB"), None, "", "alone", 64)
-        return [row], {"Spillway": [sample]}
+            return [memory_row([peak_memory(pid)])], {"Spillway": [sample]}
 
     extents, files = scaled(rig, 10**7), scaled(rig, 1000)
     yield f"{extents:,} pending extents", partial(measure, extents, 0)

@@ -2,7 +2,8 @@
  * job check PATH [KEY=VALUE...]   alone, with the same arguments and ranks=N
  *
  * Each round opens, writes, syncs, closes and then "computes" by sleeping. A phase's time is summed
- * over all but the first `untimed` rounds, and is that of the slowest rank. */
+ * over all but the first `untimed` rounds, and is that of the slowest rank. "elapsed" runs
+ * from the first round to the end of MPI_Finalize. */
 #include "tests/bench/job.h"
 
 #include <errno.h>
@@ -102,6 +103,7 @@ static void run(struct job *job, const struct writer *writer)
     job->rank = rank;
     job->ranks = ranks;
     writer->plan(job);
+    int64_t started = now_ns();
     for (job->round = 0; job->round < job->rounds; job->round++)
         run_round(job, writer, seconds);
     MPI_Allreduce(MPI_IN_PLACE, seconds, PHASES, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
@@ -109,9 +111,10 @@ static void run(struct job *job, const struct writer *writer)
     MPI_Finalize();
     if (rank == 0)
         printf("{\"bytes\": %" PRId64 ", \"open\": %.6f, \"write\": %.6f, \"sync\": %.6f, "
-               "\"close\": %.6f, \"total\": %.6f, \"finalize\": %.6f}\n",
+               "\"close\": %.6f, \"total\": %.6f, \"finalize\": %.6f, \"elapsed\": %.6f}\n",
                job->size * job->rounds, seconds[OPEN], seconds[WRITE], seconds[SYNC],
-               seconds[CLOSE], seconds[ALL], (double)(now_ns() - began) / 1e9);
+               seconds[CLOSE], seconds[ALL], (double)(now_ns() - began) / 1e9,
+               (double)(now_ns() - started) / 1e9);
 }
 
 int main(int argc, char **argv)

@@ -1,15 +1,16 @@
-"""Checkpoints hidden behind compute: loops that close early, and LAMMPS with a local sync."""
+"""Checkpoints between spells of compute: loops, and LAMMPS with a local sync."""
 
 from __future__ import annotations
 
 import hashlib
 import shutil
-from functools import partial
+from functools import cache, partial
 
 import trial
-from cases import BLOCKS, HDF5, MIB, MPI_NAMES, Cases, Measured, Pattern, scaled, shared_job
+from cases import BLOCKS, HDF5, MIB, MPI_NAMES, SMALL_BLOCKS
+from cases import Cases, Measured, Pattern, beds, label, scaled, shared_job
 from results import Row, seconds
-from rig import Failure, Rig, Skip
+from rig import CAPPED, GLUSTER, Bed, Failure, Rig, Skip
 from speed import stream
 from trial import Job, Sample, interleave
 
@@ -38,12 +39,47 @@ def compare(samples: dict[str, list[Sample]], limit: float | None) -> Measured:
     return [Row(MEASURE, ours, native, "native", "share", at_most=limit, charted=True)], samples
 
 
+@cache
+def compute_ms(rig: Rig, bed: Bed, nodes: int, size: int) -> int:
+    streamed = trial.run(rig, stream(rig, nodes, bed).given(size=size))
+    return round(streamed["total"] * COMPUTE_OVER_STREAM * 1000)
+
+
+def start_to_finish(rig: Rig, bed: Bed, pattern: Pattern, nodes: int) -> Measured:
+    native = shared_job(rig, nodes, bed=bed).given(rounds=ROUNDS, **pattern.arguments)
+    native = native.given(compute_ms=compute_ms(rig, bed, nodes, rig.options.size))
+    unsynced = native.given(sync=0)
+    samples = interleave(
+        rig,
+        {
+            "Spillway": unsynced.staged(),
+            "Spillway, close = finalize": unsynced.staged(close="finalize"),
+            "native": native,
+            "native, no sync": unsynced,
+        },
+    )
+    default, early, synced, plain = (seconds(each, "elapsed") for each in samples.values())
+    title, other = "Start to finish", "against native that does not sync"
+    return [
+        Row(f"{title}, with default settings", default, synced, at_most=1.2, charted=True),
+        Row(f"{title}, with `close = finalize`", early, synced, charted=True),
+        Row(f"{title}, with default settings, {other}", default, plain),
+        Row(f"{title}, with `close = finalize`, {other}", early, plain),
+    ], samples
+
+
+def checkpoints(rig: Rig) -> Cases:
+    for name, bed in beds(rig, CAPPED, GLUSTER):
+        cases = [(BLOCKS, nodes) for nodes in rig.options.nodes]
+        for pattern, nodes in [*cases, (SMALL_BLOCKS, rig.options.nodes[0])]:
+            case = label(f"{name}, {pattern.name}", nodes, rig.options.mpis[0])
+            yield case, partial(start_to_finish, rig, bed, pattern, nodes)
+
+
 def loop(rig: Rig, pattern: Pattern, size: int, limit: float | None) -> Measured:
     job = shared_job(rig, 1).given(rounds=ROUNDS, size=size, **pattern.arguments)
     trial.program(rig, job)
-    streamed = trial.run(rig, stream(rig, 1).given(size=size))
-    compute_ms = round(streamed["total"] * COMPUTE_OVER_STREAM * 1000)
-    job = job.given(compute_ms=compute_ms)
+    job = job.given(compute_ms=compute_ms(rig, CAPPED, 1, size))
     staged = job.given(sync=0).staged(close="finalize")
     return compare(interleave(rig, {"Spillway": staged, "native": job}), limit)
 

@@ -9,9 +9,11 @@ from typing import Any, Literal
 
 from trial import Sample
 
-Unit = Literal["s", "MB/s", "MiB", ""]
+Unit = Literal["s", "MB/s", "MiB", "s/GiB", ""]
 Comparison = Literal["ratio", "speed-up", "share", "excess", "added", "alone"]
 PHASES = ("open", "write", "sync", "close", "total")
+# Worse beyond noise: by this much in the median, and in this share of all pairs of runs.
+LEAST_CHANGE, LEAST_PAIRS = 0.1, 0.9
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,19 @@ class Row:
     at_most: float | None = None
     at_least: float | None = None
     charted: bool = False
+    other_build: Figure | None = None  # what `ours` is under --against
+
+    @property
+    def is_worse(self) -> bool:
+        if not self.other_build:
+            return False
+        more, less = self.ours, self.other_build
+        if self.ours.unit == "MB/s":
+            more, less = less, more
+        pairs = [one > other for one in more.values for other in less.values]
+        return more.median > less.median * (1 + LEAST_CHANGE) and (
+            statistics.mean(pairs) >= LEAST_PAIRS
+        )
 
     @property
     def result(self) -> float:
@@ -123,7 +138,20 @@ def as_text(outcome: Outcome) -> str:
         against = f", {row.baseline_name} {row.baseline}: {row.describe(row.result)}"
         target = f"  [{row.target}: {row.verdict}]" if row.target else ""
         lines.append(f"  {row.measure}: {row.ours}{against if row.baseline else ''}{target}")
+        if row.other_build:
+            lines.append(f"    the other build: {row.other_build}{'  [WORSE]' * row.is_worse}")
     return "\n".join(lines)
+
+
+def beside_other_build(outcomes: Sequence[Outcome]) -> list[str]:
+    rows = [(outcome, row) for outcome in outcomes for row in outcome.rows if row.other_build]
+    worse = [
+        f"- {outcome.group}, {outcome.case}. {row.measure}: {row.ours}, against {row.other_build}"
+        for outcome, row in rows
+        if row.is_worse
+    ]
+    count = f"{len(worse)} of {len(rows)} rows are worse than the other build's beyond noise."
+    return [count, *worse, ""] if rows else []
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
@@ -133,6 +161,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
 
 def as_markdown(setup: Mapping[str, str], outcomes: Sequence[Outcome]) -> str:
     lines = [f"- {key.capitalize()}: {value}" for key, value in setup.items()] + [""]
+    lines += beside_other_build(outcomes)
     measures: dict[str, list[list[str]]] = {}
     for outcome in outcomes:
         for row in outcome.rows:
@@ -173,6 +202,8 @@ def as_json(setup: Mapping[str, str], outcomes: Sequence[Outcome]) -> dict[str, 
             "result": row.result,
             "target": row.target or None,
             "verdict": row.verdict or None,
+            "other_build": figure(row.other_build),
+            "worse": row.is_worse if row.other_build else None,
         }
 
     cases = [

@@ -13,7 +13,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +31,23 @@ class Skip(Exception):
 
 
 @dataclass(frozen=True)
+class Bed:
+    name: str
+    script: str
+    server: str  # a program that it needs
+    stored: str  # the folder in which its files are checked: never the first node's mount
+    options: tuple[str, ...] = ()
+
+
+GLUSTER = Bed("GlusterFS", "pfs-bed", "glusterfsd", "brick")
+CAPPED = replace(GLUSTER, name=f"GlusterFS at {BED_RATE} MB/s", options=("--rate", str(BED_RATE)))
+CEPH = Bed("CephFS", "ceph-bed", "ceph-mds", "mnt1")
+
+
+@dataclass(frozen=True)
 class Options:
     build: Path
+    against: Path | None
     output: Path
     target: Path | None
     spool: Path | None
@@ -63,8 +78,12 @@ class Rig:
         self.stack = stack
         self.work = self.make_folder(options.spool or Path("/var/tmp"))
         self.local = self.link_place("local", self.make_folder(self.work))
-        self.bed: Path | None = None
-        self.shared_place: Place | None = None
+        self.product = options.build  # whose library and daemon run; the jobs are always `build`'s
+        self.turns = range(options.repeats)  # the repeats that a case is to make now
+        self.native_samples: dict[str, dict[str, float]] | None = None  # shared by two builds
+        self.bed: Bed | None = None
+        self.target: Place | None = None
+        stack.callback(self.stop_bed)
         self.running: dict[Path, int] = {}
         self.variables = dict(
             re.findall(r"(?m)^(\w+) := *(.*)$", (options.build / "mpi.mk").read_text())
@@ -86,25 +105,32 @@ class Rig:
             (self.work / f"{name}{node}").symlink_to(folder)
         return Place(str(self.work / name), folder)
 
-    def shared(self) -> Place:
-        """The parallel file system: the user's, or else the test bed, started at first use."""
-        if not self.shared_place and self.options.target:
+    def shared(self, bed: Bed = CAPPED) -> Place:
+        """The parallel file system: the user's, or else a test bed, started at first use."""
+        if not self.options.target:
+            return self.use_bed(bed)
+        if not self.target:
             folder = self.make_folder(self.options.target)
             launched = Place("", folder, launched=True)
-            self.shared_place = (
-                launched if self.options.launcher else self.link_place("target", folder)
-            )
-        self.shared_place = self.shared_place or self.start_bed()
-        return self.shared_place
+            self.target = launched if self.options.launcher else self.link_place("target", folder)
+        return self.target
 
-    def start_bed(self) -> Place:
-        if os.geteuid() != 0 or not shutil.which("glusterfsd", path=f"{os.defpath}:/usr/sbin"):
-            raise Skip("needs TARGET=DIRECTORY, or root and GlusterFS for the test bed")
-        script, bed = ROOT / "scripts/pfs-bed", self.work / "bed"
-        self.run([script, "up", bed, "--nodes", max(self.options.nodes), "--rate", BED_RATE])
-        self.stack.callback(self.run, [script, "down", bed])
-        self.bed = bed
-        return Place(str(bed / "mnt"), bed / "brick")
+    def use_bed(self, bed: Bed) -> Place:
+        """Only one runs at a time, since even an idle one takes from the cores."""
+        folder = self.work / "bed"
+        if os.geteuid() != 0 or not shutil.which(bed.server, path=f"{os.defpath}:/usr/sbin"):
+            raise Skip(f"needs TARGET=DIRECTORY, or root and {bed.server} for the test bed")
+        if self.bed != bed:
+            self.stop_bed()
+            nodes = max(2, *self.options.nodes)
+            self.run([ROOT / "scripts" / bed.script, "up", folder, "--nodes", nodes, *bed.options])
+            self.bed = bed
+        return Place(str(folder / "mnt"), folder / bed.stored)
+
+    def stop_bed(self) -> None:
+        bed, self.bed = self.bed, None
+        if bed:
+            self.run([ROOT / "scripts" / bed.script, "down", self.work / "bed"])
 
     def run(self, command: Sequence[object], variables: Mapping[str, str] | None = None) -> str:
         """Runs a command to its end and returns its output."""
@@ -137,7 +163,7 @@ class Rig:
         }
 
     def spillway(self, spool: Path, *arguments: str) -> str:
-        return self.run([self.options.build / "bin/spillway", *arguments], self.isolated(spool))
+        return self.run([self.product / "bin/spillway", *arguments], self.isolated(spool))
 
     def status(self, spool: Path) -> Any:
         return json.loads(self.spillway(spool, "status", "--json"))
@@ -146,7 +172,7 @@ class Rig:
     def daemon(self, spool: Path, **variables: str) -> Iterator[int]:
         """Runs a daemon for the spool, and yields its pid."""
         environment = self.environment | self.isolated(spool) | variables
-        process = subprocess.Popen([self.options.build / "bin/spillwayd"], env=environment)
+        process = subprocess.Popen([self.product / "bin/spillwayd"], env=environment)
         try:
             deadline = time.monotonic() + 30
             while self.status(spool)["daemon"]["pid"] != process.pid:
@@ -186,4 +212,4 @@ class Rig:
             path.unlink()
 
     def bed_pids(self) -> list[int]:
-        return [int(path.read_text()) for path in self.bed.glob("*.pid")] if self.bed else []
+        return [int(path.read_text()) for path in self.work.glob("bed/*.pid")]

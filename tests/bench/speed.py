@@ -7,13 +7,14 @@ from functools import partial
 
 import trial
 from cases import BLOCKS, FULL_SIZE, KIB, MPI_NAMES, PATTERNS, SMALL_BLOCKS
-from cases import Cases, Measured, Pattern, label, local_job, scaled, shared_job
+from cases import Cases, Measured, Pattern, beds, label, local_job, scaled, shared_job
 from results import Figure, Row, seconds
-from rig import Rig
+from rig import CAPPED, CEPH, GLUSTER, Bed, Rig
 from trial import Job, Sample, interleave
 
 IN_WRITES = "Time in writes"
 WHOLE = "Open to close, with no compute"
+UNSYNCED = f"{WHOLE}, against native that does not sync"
 
 
 def spool(rig: Rig) -> Cases:
@@ -111,11 +112,7 @@ def patterns(rig: Rig) -> Cases:
                     seconds(native, "write_and_sync"),
                     comparison="speed-up",
                 ),
-                Row(
-                    f"{WHOLE}, against native that does not sync",
-                    whole.ours,
-                    seconds(samples["native, no sync"], "total"),
-                ),
+                Row(UNSYNCED, whole.ours, seconds(samples["native, no sync"], "total")),
             ]
         return rows, samples
 
@@ -125,39 +122,65 @@ def patterns(rig: Rig) -> Cases:
                 yield label(pattern.name, nodes, mpi), partial(measure, pattern, nodes, mpi)
 
 
-def stream(rig: Rig, nodes: int) -> Job:
+def stream(rig: Rig, nodes: int, bed: Bed = CAPPED) -> Job:
     """One writer a node, with pwrite in 1 MiB blocks and then fsync."""
-    return replace(shared_job(rig, nodes), ranks=nodes).given(pattern="pwrite")
+    return replace(shared_job(rig, nodes, bed=bed), ranks=nodes).given(pattern="pwrite")
 
 
-def drain(rig: Rig) -> Cases:
+def drain_rate(ours: list[Sample], plain: list[Sample]) -> Row:
     def rate(samples: list[Sample], key: str) -> Figure:
         return Figure([sample["bytes"] / sample[key] / 1e6 for sample in samples], "MB/s")
 
+    streamed = rate(plain, "transfer")
+    return Row("Drain rate", rate(ours, "close"), streamed, "stream", "share", at_least=0.9)
+
+
+def drain(rig: Rig) -> Cases:
+    done: dict[object, dict[str, list[Sample]]] = {}
+
     # The patterns of one node count share their runs of the baseline, and alternate with them.
-    def measure(nodes: int, pattern: Pattern, done: dict[str, list[Sample]]) -> Measured:
+    def measure(nodes: int, pattern: Pattern) -> Measured:
         job = shared_job(rig, nodes).given(sync=0).staged(flush="onclose")
         trial.program(rig, job.given(**pattern.arguments))
-        if not done:
+        key = (nodes, rig.product, rig.turns)
+        if key not in done:
             variants = {each.name: job.given(**each.arguments) for each in PATTERNS}
             usable = {name: each for name, each in variants.items() if trial.is_built(rig, each)}
-            done |= interleave(rig, {"stream": stream(rig, nodes), **usable})
-        ours, plain = done[pattern.name], done["stream"]
-        row = Row(
-            "Drain rate",
-            rate(ours, "close"),
-            rate(plain, "transfer"),
-            "stream",
-            "share",
-            at_least=0.9,
-        )
-        return [row], {"Spillway": ours, "stream": plain}
+            done[key] = interleave(rig, {"stream": stream(rig, nodes), **usable})
+        ours, plain = done[key][pattern.name], done[key]["stream"]
+        return [drain_rate(ours, plain)], {"Spillway": ours, "stream": plain}
 
     for nodes in rig.options.nodes:
-        done: dict[str, list[Sample]] = {}
         for pattern in PATTERNS:
-            name = label(pattern.name, nodes, rig.options.mpis[0])
-            yield name, partial(measure, nodes, pattern, done)
+            yield label(pattern.name, nodes, rig.options.mpis[0]), partial(measure, nodes, pattern)
+
+
+def uncapped(rig: Rig) -> Cases:
+    """A cap on the link hides what each write and each flush costs."""
+
+    def measure(bed: Bed, nodes: int) -> Measured:
+        size = 2 * rig.options.size
+        native = shared_job(rig, nodes, bed=bed).given(size=size)
+        samples = interleave(
+            rig,
+            {
+                "Spillway": native.given(sync=0).staged(),
+                "native": native,
+                "native, no sync": native.given(sync=0),
+                "Spillway, drain alone": native.given(sync=0).staged(flush="onclose"),
+                "stream": stream(rig, nodes, bed).given(size=size),
+            },
+        )
+        ours = seconds(samples["Spillway"], "total")
+        return [
+            drain_rate(samples["Spillway, drain alone"], samples["stream"]),
+            Row(WHOLE, ours, seconds(samples["native"], "total"), at_most=1.1),
+            Row(UNSYNCED, ours, seconds(samples["native, no sync"], "total")),
+        ], samples
+
+    for name, bed in beds(rig, GLUSTER, CEPH):
+        for nodes in rig.options.nodes:
+            yield label(name, nodes, rig.options.mpis[0]), partial(measure, bed, nodes)
 
 
 def small(rig: Rig) -> Cases:

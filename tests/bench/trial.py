@@ -51,7 +51,7 @@ def words(job: Job) -> list[str]:
 
 def warm_spools(rig: Rig, nodes: int) -> Path:
     """The spool of one node, or the parent of several. Each daemon has run a job before."""
-    parent = rig.work / "spools"
+    parent = rig.work / ("spools" if rig.product == rig.options.build else "other-spools")
     for spool in (parent / str(node) for node in range(nodes)):
         if spool not in rig.running:
             rig.running[spool] = rig.stack.enter_context(rig.daemon(spool))
@@ -67,11 +67,11 @@ def report_path(job: Job, rig: Rig) -> Path:
 
 def launch(rig: Rig, job: Job, command: list[object], tool: str = "") -> Sample:
     """Runs a command that prints a line of times. `tool` is preloaded in front of Spillway."""
-    variables = {"SPILLWAY_SPOOL": str(rig.work)}  # tests/support/as-node wants one even if it is unused
+    variables = {"SPILLWAY_SPOOL": str(rig.work)}  # as-node wants one even if it is unused
     preloads = [tool] if tool else []
     inner: list[str] = []
     if job.settings is not None:
-        preloads.append(str(rig.options.build / "lib/libspillway.so"))
+        preloads.append(str(rig.product / "lib/libspillway.so"))
         inner += [f"SPILLWAY_REPORT={report_path(job, rig)}"]
         inner += [f"SPILLWAY_{key.upper()}={value}" for key, value in job.settings.items()]
         if not job.place.launched:
@@ -125,6 +125,15 @@ def run(rig: Rig, job: Job) -> Sample:
         rig.clear(job.place)
 
 
+def run_or_recall(rig: Rig, job: Job) -> Sample:
+    """Two builds that are compared share each native run."""
+    if job.settings is not None or rig.native_samples is None:
+        return run(rig, job)
+    if repr(job) not in rig.native_samples:
+        rig.native_samples[repr(job)] = run(rig, job)
+    return rig.native_samples[repr(job)]
+
+
 def interleave(
     rig: Rig,
     variants: Mapping[str, Job | Callable[[], Sample]],
@@ -132,10 +141,11 @@ def interleave(
 ) -> dict[str, list[Sample]]:
     """Runs the variants in turn, each repeat starting with a different one."""
     samples: dict[str, list[Sample]] = {name: [] for name in variants}
-    for repeat in range(rig.options.repeats):
-        names = [name for name in variants if repeat == 0 or name not in once]
+    for repeat in rig.turns:
+        names = [name for name in variants if repeat == rig.turns[0] or name not in once]
         for index in range(len(names)):
             name = names[(repeat + index) % len(names)]
             variant = variants[name]
-            samples[name].append(run(rig, variant) if isinstance(variant, Job) else variant())
+            sample = run_or_recall(rig, variant) if isinstance(variant, Job) else variant()
+            samples[name].append(sample)
     return samples

@@ -36,3 +36,26 @@ bench() {
     run -1 "$job" check data pattern=subarray size=1048576 ranks=2
     [[ $output == *'wrong at byte 8000'* ]]
 }
+
+@test "the benchmark gives the time from start to finish, and the drain's rate and cost" {
+    mkdir target
+    bench --target target --rows checkpoints --nodes 1 --only "1 MiB"
+    jq -e '.cases[0] | (.rows[0].measure | test("Start to finish")) and
+        (.samples.Spillway[0] | .elapsed > .total and .staged_bytes > 0)' results/bench.json
+    bench --target target --rows uncapped --nodes 1
+    jq -e '.cases[0].rows | map(.baseline_name) == ["stream", "native", "native"]' results/bench.json
+    bench --rows cpu --only '64 threads'
+    jq -e '.cases[0] | .skipped or .rows[0].spillway.unit == "s/GiB"' results/bench.json
+}
+
+@test "beside another build, the benchmark names the rows that are worse, and only those" {
+    mkdir -p target slow/bin
+    ln -s "$BUILD"/{lib,tests,mpi.mk} slow
+    ln -s "$BUILD/bin/spillway" slow/bin
+    printf '#!/bin/sh\nSPILLWAY_BANDWIDTH=2MB/s exec %s\n' "$BUILD/bin/spillwayd" >slow/bin/spillwayd
+    chmod +x slow/bin/spillwayd
+    run -0 bench --target target --rows uncapped --nodes 1 --build slow --against "$BUILD"
+    [[ $output == *"3 of 3 rows are worse"*"Drain rate"* ]]
+    run -0 bench --target target --rows uncapped --nodes 1 --against slow
+    [[ $output == *"0 of 3 rows are worse"* ]]
+}
