@@ -51,22 +51,24 @@ static const struct command {
     int (*run)(const struct invocation *);
     uint64_t options;
     int fewest, most; /* operands */
+    enum strictness strictness;
 } commands[] = {
     {"run", "COMMAND [ARGUMENT...]", "Run a job with its MPI-IO writes staged on the node",
-     command_run, ALL_SETTINGS, 1, INT_MAX},
+     command_run, ALL_SETTINGS, 1, INT_MAX, LENIENT_FILE},
     {"status", "[FILE|DIRECTORY...]", "Show this node's drains, or whether a file is complete",
-     command_status, PLACE | BIT(OPTION_JSON) | BIT(OPTION_WATCH) | BIT(OPTION_METRICS), 0,
-     INT_MAX},
+     command_status, PLACE | BIT(OPTION_JSON) | BIT(OPTION_WATCH) | BIT(OPTION_METRICS), 0, INT_MAX,
+     LENIENT_FILE},
     {"wait", "[FILE|DIRECTORY...]", "Wait until this node has drained, or a file is complete",
-     command_wait, PLACE | BIT(OPTION_JOB) | BIT(OPTION_USER) | BIT(OPTION_LIMIT), 0, INT_MAX},
-    {"pause", "", "Stop background draining on this node", command_pause, PLACE, 0, 0},
-    {"resume", "", "Restart background draining on this node", command_resume, PLACE, 0, 0},
+     command_wait, PLACE | BIT(OPTION_JOB) | BIT(OPTION_USER) | BIT(OPTION_LIMIT), 0, INT_MAX,
+     LENIENT_FILE},
+    {"pause", "", "Stop background draining on this node", command_pause, PLACE, 0, 0, STRICT},
+    {"resume", "", "Restart background draining on this node", command_resume, PLACE, 0, 0, STRICT},
     {"recover", "[FILE]", "Drain what a crash or an error left on this node", command_recover,
-     PLACE | BIT(OPTION_FORCE) | BIT(OPTION_TO), 0, 1},
+     PLACE | BIT(OPTION_FORCE) | BIT(OPTION_TO), 0, 1, STRICT},
     {"discard", "FILE", "Give up this node's logs of a file, saying what is lost", command_discard,
-     PLACE, 1, 1},
-    {"check", "[DIRECTORY]", "Try the set-up end to end, and say what to mend", command_check,
-     ALL_SETTINGS, 0, 1},
+     PLACE, 1, 1, STRICT},
+    {"check", "[DIRECTORY]", "Try the set-up, time the drain to a directory, and advise",
+     command_check, ALL_SETTINGS, 0, 1, STRICT},
 };
 
 static int print_version(void)
@@ -98,12 +100,19 @@ static struct own_option describe_option(int option)
     return (struct own_option){info->key, "VALUE", info->summary};
 }
 
+/* The site's own settings stay among the options only so that their refusal can say why. */
+static bool is_accepted(const struct command *command, int option)
+{
+    return command->options & BIT(option) &&
+           (option < OPTION_SETTING || setting_info(option - OPTION_SETTING)->scope != SCOPE_SITE);
+}
+
 static int print_help(const struct command *command)
 {
     printf("Usage: spillway %s [OPTION...]%s%s\n%s.\n\n", command->name,
            *command->operands ? " " : "", command->operands, command->summary);
     for (int option = 0; option < OPTION_END; option++) {
-        if (!(command->options & BIT(option)))
+        if (!is_accepted(command, option))
             continue;
         struct own_option about = describe_option(option);
         char spelt[64];
@@ -260,7 +269,7 @@ static int start(const struct command *command, int argc, char **argv)
     if (misuse)
         return refuse(command, misuse);
     struct error error;
-    if (conf_settings(STRICT, &invocation.settings, &error) < 0) {
+    if (conf_settings(command->strictness, &invocation.settings, &error) < 0) {
         /* No prefix: editors and scripts expect the line to begin with FILE:LINE. */
         fprintf(stderr, "%s\n", escaped(error.text).text);
         return EXIT_USAGE;

@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2030,SC2031 # each test sets its own variables
 # The spillway command: its options, `run`, and the completion. cli_drains.bats has the rest.
 
 load ../../support/helpers
@@ -37,10 +38,50 @@ reporting() {
     [[ $output == *'wait, finalize, detach'* ]]
 }
 
-@test "a bad configuration stops the command with its file and line" {
+@test "a bad configuration stops check with its file and line" {
     printf '\nclose = "soon";\n' >bad.conf
-    SPILLWAY_CONFIG=$WORK/bad.conf run -2 spillway run touch ran
-    [[ ${#lines[@]} == 1 && $output == "$WORK/bad.conf:2:"*finalize* && ! -e ran ]]
+    SPILLWAY_CONFIG=$WORK/bad.conf run -2 spillway check
+    [[ ${#lines[@]} == 1 && $output == "$WORK/bad.conf:2:"*finalize* ]]
+}
+
+@test "run, status and wait warn of a mistake in the site's file, and go on" {
+    export SPILLWAY_CONFIG=$WORK/bad.conf
+    for mistake in 'close = "soon";' 'bandwith = "1G";' 'close = = ;'; do
+        printf '\n%s\n' "$mistake" >bad.conf
+        for command in status wait; do
+            run -0 --separate-stderr spillway "$command"
+            # shellcheck disable=SC2154 # run sets it
+            [[ $stderr == "spillway: "*"$WORK/bad.conf:2:"* ]]
+        done
+        run -7 spillway run sh -c 'exit 7'
+        [[ ${#lines[@]} == 1 && $output == *"$WORK/bad.conf:2:"* ]]
+    done
+}
+
+@test "the rest of a file with a mistake counts, and the user's own mistake still stops run" {
+    printf 'bandwith = "1G";\nspool = "%s";\n' "$WORK/named" >bad.conf
+    export SPILLWAY_CONFIG=$WORK/bad.conf
+    unset SPILLWAY_SPOOL
+    status_is ".daemon.spool | startswith(\"$WORK/named/\")"
+    SPILLWAY_CLOSE=soon run -2 spillway run touch ran
+    [[ $output == *finalize* && ! -e ran ]]
+}
+
+@test "run accepts every option that its help lists" {
+    local options
+    mapfile -t options < <(spillway run --help |
+        sed -nE '/^  --[a-z_]+=VALUE/ {N; s/^  (--[a-z_]+=).*\(default: (.*)\)$/\1\2/p}')
+    ((${#options[@]} > 10 && ${#options[@]} == $(spillway run --help | grep -c =VALUE)))
+    spillway run "${options[@]}" true
+    run -2 spillway run --user_spools=disable true
+    [[ $output == *"the site's file"* ]]
+}
+
+@test "a spool that begins with a tilde is in the home directory" {
+    mkdir home
+    HOME=$WORK/home spillway run '--spool=~/x' "$(job)" write data size=1048576
+    assert_staged 1048576
+    [[ -d home/x && ! -e ./~ ]]
 }
 
 @test "output that cannot be written is a failure" {
