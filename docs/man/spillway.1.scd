@@ -80,9 +80,12 @@ it covers all users. Every command takes *--help*, *--version*,
 	stand for _FILE_.
 
 *check* [_DIRECTORY_]
-	Checks the settings, the library, its back ends, the daemon and the spool's
-	file system; then stages a small file, drains it to _DIRECTORY_ (by default
-	the working directory) and reads it back.
+	Checks the settings with the rules for _DIRECTORY_ (by default the working
+	directory), the library, the daemon and the spool. Names the file system,
+	stages a small file to it, reads it back and tries locks. If _DIRECTORY_ is
+	given and is not on the spool's file system, times each value of *drain* for
+	a second or two, and advises. Removes its files, *spillway-check-*\*, unless
+	it is killed outright or interrupted twice.
 
 # CLOSING EARLY
 
