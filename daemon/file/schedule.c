@@ -1,7 +1,7 @@
 /* Decides what a file needs next. Every event ends here, and nothing else sets a file's timer, so a
  * file with nothing due causes no wake-up. */
 #include "daemon/file/file.h"
-#include "daemon/file/room.h"
+#include "daemon/server/backpressure.h"
 #include "daemon/server/connection.h"
 
 #include <errno.h>

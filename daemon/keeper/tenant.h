@@ -2,7 +2,7 @@
  * the daemon, so nothing here waits for it or believes more than its one bit. */
 #pragma once
 
-#include "daemon/keeper/ground.h"
+#include "daemon/keeper/service_files.h"
 
 enum tenant_state {
     TENANT_NONE,    /* the slot is free */

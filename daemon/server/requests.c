@@ -1,6 +1,6 @@
 /* The requests of ranks. Nothing in a request is trusted beyond its own file. */
 #include "common/base/sys.h"
-#include "daemon/file/room.h"
+#include "daemon/server/backpressure.h"
 #include "daemon/server/connection.h"
 
 #include <errno.h>

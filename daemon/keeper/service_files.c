@@ -1,4 +1,4 @@
-#include "daemon/keeper/ground.h"
+#include "daemon/keeper/service_files.h"
 
 #include "common/base/sys.h"
 #include "common/base/text.h"

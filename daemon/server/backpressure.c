@@ -1,6 +1,6 @@
 /* A writer that finds the spool full waits as long as draining can make room, and drains run
  * meanwhile, even if paused. Otherwise it is refused, and writes to the target itself. */
-#include "daemon/file/room.h"
+#include "daemon/server/backpressure.h"
 
 #include "common/base/sys.h"
 
