@@ -2,6 +2,7 @@
 #include "common/base/text.h"
 #include "common/config/conf.h"
 #include "common/ipc/folder.h"
+#include "common/ipc/keeper_link.h"
 #include "daemon/keeper/keeper.h"
 #include "daemon/server/daemon.h"
 
@@ -71,7 +72,7 @@ static int run_in_foreground(void)
     return status == DAEMON_ALREADY_RUNS ? EXIT_FAILED : status;
 }
 
-/* Lenient, since a slip in the site's file must not keep a user's logs from draining. */
+/* Lenient, since a slip in the node's settings must not keep a user's logs from draining. */
 static int run_for_service(const char *folder)
 {
     struct daemon_options options = {.folder = folder,
@@ -87,6 +88,17 @@ static int run_for_service(const char *folder)
     /* It was started as /proc/self/exe, which `ps` and the journal would show as "exe". */
     (void)prctl(PR_SET_NAME, "spillwayd");
     return load_settings(LENIENT, &options.settings) ? daemon_run(&options) : EXIT_USAGE;
+}
+
+static int run_on_demand(const char *folder, int ready)
+{
+    struct daemon_options options = {.folder = folder,
+                                     .strictness = LENIENT,
+                                     .on_demand = true,
+                                     .leaves_when_idle = true,
+                                     .keeper_link = -1,
+                                     .ready = ready};
+    return load_settings(LENIENT, &options.settings) ? daemon_run(&options) : DAEMON_CANNOT_START;
 }
 
 static int run_service(void)
@@ -126,5 +138,5 @@ int main(int argc, char **argv)
     }
     if (service)
         return run_service();
-    return on_demand ? keeper_on_demand(argv[2]) : run_for_service(argv[2]);
+    return on_demand ? keeper_on_demand(argv[2], run_on_demand) : run_for_service(argv[2]);
 }

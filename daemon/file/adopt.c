@@ -1,10 +1,15 @@
-/* Takes over what an earlier daemon left in the folder. Ranks may still be logging meanwhile.
+/* Ranks may still be logging while their entries are adopted.
  *
  * An entry that cannot be read is held, with its segments, until the user discards it. A board that
  * cannot be trusted gets tails beyond its last segments, so that the drain takes every record that
  * is intact, and the file is reported as cut short. */
+#include "daemon/file/adopt.h"
+
+#include "common/base/say.h"
 #include "common/base/sys.h"
-#include "daemon/file/file.h"
+#include "common/ipc/folder.h"
+#include "daemon/file/handles.h"
+#include "daemon/file/lifetime.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -13,22 +18,21 @@
 #include <unistd.h>
 
 struct adoption {
-    struct server *server;
+    struct file_set *set;
+    const char *folder;
     int directory;
     struct progress *progress;
     struct error *error;
 };
 
-static int hold_unreadable(struct file *file, const char *name, const struct error *cause)
+static int hold_unreadable(struct file *file, const char *folder, const char *name,
+                           const struct error *cause)
 {
     struct identity *identity = &file->store.identity;
     if (!*identity->path)
-        text_format(identity->path, sizeof identity->path, "%s/" FOLDER_FILES "/%s",
-                    file->server->options.folder, name);
+        text_format(identity->path, sizeof identity->path, "%s/" FOLDER_FILES "/%s", folder, name);
     identity->nodes = MAX(identity->nodes, 1);
-    file->unreadable = file->keep = true;
-    file->trouble = TROUBLE_HELD;
-    file->error = *cause;
+    file->health = (struct health){.state = HEALTH_HELD, .error = *cause};
     void *blank = mmap(NULL, sizeof(struct board), PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     file->store.board = blank;
@@ -57,44 +61,43 @@ static int load(struct adoption *adoption, struct file *file, struct error *caus
 static void adopt_entry(void *context, const char *name)
 {
     struct adoption *adoption = context;
-    struct server *server = adoption->server;
+    struct file_set *set = adoption->set;
     uint64_t id = strtoull(name, NULL, 16);
-    if (strcmp(name, store_name(id).text) != 0 || file_find(server, id)) {
+    if (strcmp(name, store_name(id).text) != 0 || file_find(set, id)) {
         say(SAY_WARN, "ignoring %s in the spool, which is not an entry", name);
         return;
     }
     struct error cause;
-    struct file *file = file_new(server, id);
+    struct file *file = lifetime_new(set, id, false);
     bool loaded = file && load(adoption, file, &cause) == 0;
     size_t size = progress_size(loaded ? adoption->progress->slots : 0);
     struct progress *progress = file ? realloc(file->progress, size) : NULL;
     if (progress)
         file->progress = loaded ? memcpy(progress, adoption->progress, size) : progress;
-    if (!progress || (!loaded && hold_unreadable(file, name, &cause) < 0)) {
+    if (!progress || (!loaded && hold_unreadable(file, adoption->folder, name, &cause) < 0)) {
         error_set(adoption->error, ENOMEM, "out of memory while reading the spool");
-        free(file ? file->batch : NULL);
-        free(file ? file->progress : NULL);
-        free(file);
+        lifetime_free(file);
         return;
     }
-    file->kept = adoption->directory == server->spool.kept;
-    file->finished = file->kept;
-    server->kept_count += file->kept;
-    file_enlist(file);
+    if (adoption->directory == set->spool.kept)
+        file_move(file, FILE_KEPT);
+    else if (!loaded)
+        file_move(file, FILE_UNREADABLE);
+    lifetime_enlist(file);
 }
 
 static void adopt_segment(void *context, const char *name)
 {
-    struct server *server = ((struct adoption *)context)->server;
+    struct file_set *set = ((struct adoption *)context)->set;
     struct segment_id id;
     struct segment *segment = NULL;
     if (segment_parse_name(name, &id) && id.slot < ENTRY_MAX_SLOTS && id.sequence < UINT32_MAX)
-        segment = spool_adopt(&server->spool, id);
-    struct file *file = segment ? file_find(server, id.entry) : NULL;
+        segment = spool_adopt(&set->spool, id);
+    struct file *file = segment ? file_find(set, id.entry) : NULL;
     if (file) {
         TAILQ_INSERT_TAIL(&file->segments, segment, link);
     } else if (segment) {
-        spool_release(&server->spool, segment);
+        spool_release(&set->spool, segment);
     } else {
         say(SAY_WARN, "ignoring %s in the spool, which is not a log", name);
     }
@@ -116,7 +119,7 @@ static bool board_is_sound(const struct file *file, const uint64_t *ends, uint32
     if (board->sealed && board->sealed != board_seal(board))
         return false;
     bool rebooted = strcmp(file->store.identity.boot_id, store_boot_id()) != 0;
-    if ((rebooted && !board->sealed && !file->kept) || board->slots < slots ||
+    if ((rebooted && !board->sealed && !file_state_is_kept(file->state)) || board->slots < slots ||
         board->slots > ENTRY_MAX_SLOTS)
         return false;
     for (uint32_t i = 0; i < slots; i++) {
@@ -160,10 +163,9 @@ static void restore(struct file *file)
             slot->tail = ends[i];
             slot->state = SLOT_ABORTED;
         }
-        file->handles += slot->state == SLOT_OPEN;
     }
-    file->server->handles += file->handles;
-    file->keep = (file->store.identity.flags & ENTRY_KEEP) && first_segments == used_slots;
+    handles_adopt(file, slots);
+    file->keeps_logs = (file->store.identity.flags & ENTRY_KEEP) && first_segments == used_slots;
     file->adopted_bytes = file->progress->drained_bytes;
     file_release_segments(file);
 }
@@ -175,34 +177,34 @@ static int compare_ages(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static void sort_by_age(struct server *server)
+static void sort_by_age(struct file_set *set)
 {
-    struct file **files = calloc((size_t)server->file_count + 1, sizeof(struct file *)), *file;
+    struct file **files = calloc((size_t)set->count + 1, sizeof(struct file *)), *file;
     size_t count = 0;
-    for (; files && (file = TAILQ_FIRST(&server->files)); files[count++] = file)
-        TAILQ_REMOVE(&server->files, file, link);
+    for (; files && (file = TAILQ_FIRST(&set->list)); files[count++] = file)
+        TAILQ_REMOVE(&set->list, file, link);
     if (files)
         qsort(files, count, sizeof(struct file *), compare_ages);
     for (size_t i = 0; i < count; i++)
-        TAILQ_INSERT_TAIL(&server->files, files[i], link);
+        TAILQ_INSERT_TAIL(&set->list, files[i], link);
     free(files);
 }
 
 /* Ranks read these at any time, so a count that should stay above 0 never passes through it. */
-static void recount_entries(struct server *server)
+static void recount_entries(struct file_set *set)
 {
     uint32_t counts[CONTROL_BUCKETS] = {0};
     const struct file *file;
-    TAILQ_FOREACH(file, &server->files, link)
+    TAILQ_FOREACH(file, &set->list, link)
         counts[file->store.identity.inode % CONTROL_BUCKETS]++;
     for (size_t i = 0; i < CONTROL_BUCKETS; i++)
-        server->control->entries[i] = counts[i];
+        set->control->entries[i] = counts[i];
 }
 
-int adopt_spool(struct server *server, struct error *error)
+int adopt_spool(struct file_set *set, const char *folder, struct error *error)
 {
-    struct spool *spool = &server->spool;
-    struct adoption adoption = {server, spool->files, malloc(ENTRY_PROGRESS_ROOM), error};
+    struct spool *spool = &set->spool;
+    struct adoption adoption = {set, folder, spool->files, malloc(ENTRY_PROGRESS_ROOM), error};
     error->code = 0;
     int result = adoption.progress ? spool_each(spool->files, adopt_entry, &adoption) : -1;
     adoption.directory = spool->kept;
@@ -215,20 +217,22 @@ int adopt_spool(struct server *server, struct error *error)
     if (result < 0 || error->code)
         return result < 0 ? error_system(error, "cannot read the spool") : -1;
 
-    sort_by_age(server);
-    for (struct file *file = TAILQ_FIRST(&server->files), *next; file; file = next) {
+    sort_by_age(set);
+    for (struct file *file = TAILQ_FIRST(&set->list), *next; file; file = next) {
         next = TAILQ_NEXT(file, link);
-        if (!file->unreadable)
+        bool loaded = file->health.state == HEALTH_GOOD;
+        if (loaded)
             restore(file);
         /* With no identity and no log, its daemon died while making it. */
-        bool empty = file->error.code == ENODATA && TAILQ_EMPTY(&file->segments);
-        if (empty || (file->kept && (file->unreadable || !file->keep)))
-            file_remove(file);
-        else if (file->unreadable)
-            say(SAY_ERROR, "%s: holding its logs: %s", file->store.identity.path, file->error.text);
-        else if (file->kept)
+        bool empty = file->health.error.code == ENODATA && TAILQ_EMPTY(&file->segments);
+        if (empty || (file_state_is_kept(file->state) && !file->keeps_logs))
+            lifetime_remove(file);
+        else if (!loaded)
+            say(SAY_ERROR, "%s: holding its logs: %s", file->store.identity.path,
+                file->health.error.text);
+        else if (file_state_is_kept(file->state))
             sys_close(&file->store.fd);
     }
-    recount_entries(server);
+    recount_entries(set);
     return 0;
 }

@@ -1,97 +1,73 @@
-/* When a file's batches run, and what follows from their outcome. */
-#include "common/base/sys.h"
-#include "daemon/file/file.h"
-#include "daemon/server/connection.h"
-#include "daemon/work/custody.h"
+/* The doorbell, a ticket or a timer brings a file here. With records pending, a pass is planned up
+ * to a limit, and batches run one at a time until one reaches it. Each that succeeds moves the
+ * logs' drained positions and frees segments, and the last serves the pass's tickets.
+ *
+ * A batch that fails changes nothing, and is repeated. Once health.c has lost patience, the tickets
+ * are refused and the logs stay. A batch is cancelled by a pause, a discard or a copy. */
+#include "daemon/file/draining.h"
+
+#include "common/base/say.h"
+#include "daemon/file/copy.h"
+#include "daemon/file/drain_rules.h"
+#include "daemon/file/handles.h"
+#include "daemon/file/reports.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    /* A background drain waits for a window's worth, or for a lull, so that its writes are large.
-     */
-    LOOK_MS = 20,
-    LONGEST_LINGER_MS = 2000,
-    /* Ranks that write small records meet every few microseconds, so a drain that takes the core of
-     * one stalls them all. And an early close would queue behind a drain's writes. So such bursts
-     * get a head start. */
-    SMALL_RECORD = 128 * 1024,
-    BURST_LOOK_MS = 5,
-    LONGEST_BURST_MS = 250,
-    BATCH_BYTES = 64 * 1024 * 1024,
+enum { BATCH_BYTES = 64 * 1024 * 1024, QUEUE_LOOK_MS = 500, NO_MEMORY_PAUSE_MS = 20 };
 
-    /* Less than this takes round trips and not bandwidth, so queueing behind it gains nothing. */
-    ELDER_BYTES = 1024 * 1024,
-    QUEUE_LOOK_MS = 500,
-
-    FIRST_RETRY_MS = 20,
-    LONGEST_RETRY_MS = 2000,
-    SHORT_PATIENCE_MS = 3000,
-    UNATTENDED_RETRY_MS = 10000,
+struct draining {
+    struct pass pass;
+    struct drain_pace pace;
+    uint64_t idle_order; /* the order counter when nothing was last pending */
+    uint64_t force_ticket, stop_ticket;
+    bool closes_early;
 };
 
-/* How long an error is retried before it is reported. */
-static int64_t patience_ms(const struct file *file, int code)
+struct draining *draining_new(bool closes_early)
 {
-    const struct identity *identity = &file->store.identity;
-    switch (code) {
-    case EFBIG:
-    case EROFS:
-    case EPERM:
-    case EINVAL:
-        return 0;
-    case ENOSPC:
-    case EDQUOT:
-        return MIN(SHORT_PATIENCE_MS, identity->timeout_ms);
-    case CUSTODY_HELD: /* another node may be about to own up to the change */
-        return identity->nodes > 1 ? MIN(SHORT_PATIENCE_MS, identity->timeout_ms) : 0;
-    default:
-        return identity->timeout_ms;
-    }
+    struct draining *draining = calloc(1, sizeof *draining);
+    if (draining)
+        draining->closes_early = closes_early;
+    return draining;
 }
 
-/* A missing mount or an expired credential comes back with nobody there to ask for a retry. */
-static bool mends_itself(int code)
+static void move_pass(struct file *file, enum pass_state state)
 {
-    return code == ENOENT || code == ENOTCONN || code == ESTALE || code == EACCES ||
-           code == EKEYEXPIRED || code == ENOKEY || code == ETIMEDOUT || code == ESHUTDOWN ||
-           code == EHOSTDOWN;
+    state_check_move("a pass", pass_states, file->pass, state, NULL);
+    file->pass = state;
 }
 
-static void note_failure(struct file *file, const struct error *error)
+static struct pass plan_pass(const struct file *file, bool urgent)
 {
-    int64_t now = now_ms();
-    const char *path = file->store.identity.path;
-    if (file->trouble == TROUBLE_NONE)
-        file->trouble_ms = now;
-    int64_t lasted = now - file->trouble_ms, patience = patience_ms(file, error->code);
-    bool news = file->trouble <= TROUBLE_RETRYING || file->error.code != error->code;
-    file->error = *error;
-    if (file->trouble <= TROUBLE_RETRYING && lasted < patience) {
-        if (file->trouble == TROUBLE_NONE)
-            say(SAY_WARN, "%s: %s; trying again", path, error->text);
-        file->trouble = TROUBLE_RETRYING;
-        file->retry_ms =
-            now + MIN(MIN(FIRST_RETRY_MS + lasted, LONGEST_RETRY_MS), patience - lasted);
-        file->server->retries++;
-        return;
-    }
-    bool held = error->code == CUSTODY_HELD;
-    file->trouble = held ? TROUBLE_HELD : TROUBLE_FAILED;
-    file->retry_ms = mends_itself(error->code) ? now + UNATTENDED_RETRY_MS : NEVER;
-    file->drains.refused = file->drains.asked;
-
-    if (news)
-        say(SAY_ERROR, "%s: %s; %s is safe in the spool. See: spillway recover%s %s", path,
-            error->text, text_size(file_pending_bytes(file)).text, held ? " --force" : "", path);
+    return drain_plan_pass(file->store.board, file->drains.asked, file_logged_call(file),
+                           file->state == FILE_OPEN, urgent);
 }
 
 static void end_pass(struct file *file, const struct pass *pass)
 {
+    (void)INVARIANT(pass->ticket <= file->drains.asked, NULL);
     file->drains.served = MAX(file->drains.served, pass->ticket);
     if (pass->call > file->store.board->drained_call)
         file->store.board->drained_call = pass->call;
-    file->pass.active = false;
+}
+
+static void note_failure(struct file *file, const struct error *error)
+{
+    const char *path = file->store.identity.path;
+    bool news = health_note_failure(&file->health, error, &file->store.identity, now_ms());
+    if (file->health.state == HEALTH_RETRYING) {
+        file->set->retries++;
+        if (news)
+            say(SAY_WARN, "%s: %s; trying again", path, error->text);
+        return;
+    }
+    file->drains.refused = file->drains.asked;
+    if (news)
+        say(SAY_ERROR, "%s: %s; %s is safe in the spool. See: spillway recover%s %s", path,
+            error->text, text_size(file_pending_bytes(file)).text,
+            file->health.state == HEALTH_HELD ? " --force" : "", path);
 }
 
 static void note_success(struct file *file, struct batch_outcome *outcome)
@@ -99,7 +75,7 @@ static void note_success(struct file *file, struct batch_outcome *outcome)
     struct progress *old = file->progress;
     file->progress = outcome->progress;
     outcome->progress = old;
-    file->trouble = TROUBLE_NONE;
+    health_note_success(&file->health);
     for (uint64_t i = 0; i < file->progress->slots; i++)
         file->store.board->slot[i].drained = file->progress->position[i];
     file_release_segments(file);
@@ -108,186 +84,98 @@ static void note_success(struct file *file, struct batch_outcome *outcome)
         file_complaint(file, &loss))
         say(SAY_ERROR, "%s: %s", file->store.identity.path, loss.text);
     if (outcome->complete)
-        end_pass(file, &file->pass);
-    file->pending_ms = now_ms();
-    /* With nothing to take, ranks are holding the rest back. */
-    file->look_ms = now_ms() + (outcome->bytes ? 0 : LOOK_MS);
-    file->seen_activity = -1;
+        end_pass(file, &file->draining->pass);
+    drain_pace_after_batch(&file->draining->pace, outcome->bytes, now_ms());
 }
 
-static void end_copy(struct file *file, struct error *error)
+static void wake_queued(struct file *earlier)
 {
-    if (!error->code && file->copy_progress->flags & (PROGRESS_LOST | PROGRESS_CUT))
-        error_set(error, EIO, "what is intact was written to %s, but some of the logs are lost",
-                  file->copy_to);
-    else if (!error->code && file->trouble >= TROUBLE_FAILED)
-        file->abandoned = true;
-    waiters_answer_copy(file, error);
-    free(file->copy_to);
-    free(file->copy_progress);
-    file->copy_to = NULL;
-    file->copy_progress = NULL;
-}
-
-/* Checkpoints that shared the bandwidth would all be finished last, and until then the job would
- * have none. Files that were open at the same time are one checkpoint, and do share. */
-static bool is_elder(const struct file *elder, const struct file *file)
-{
-    const struct identity *old = &elder->store.identity, *young = &file->store.identity;
-    return elder->handles == 0 && elder->closed_ns <= young->created_ns &&
-           old->device == young->device && strcmp(old->job, young->job) == 0 &&
-           elder->trouble == TROUBLE_NONE && !elder->abandoned && !elder->unreadable &&
-           file_is_pending(elder) && file_staged_bytes(elder) >= ELDER_BYTES;
-}
-
-bool passes_has_elder(const struct file *file)
-{
-    const struct file *other = TAILQ_FIRST(&file->server->files);
-    while (other != file && !is_elder(other, file))
-        other = TAILQ_NEXT(other, link);
-    return other != file;
-}
-
-static void wake_queued(struct file *elder)
-{
-    for (struct file *file = elder; (file = TAILQ_NEXT(file, link));)
-        if (file->queued)
+    for (struct file *file = earlier; (file = TAILQ_NEXT(file, link));)
+        if (file->pass == PASS_QUEUED)
             file_wake(file);
 }
 
-void passes_batch_done(void *owner, struct batch_outcome *outcome)
+void draining_batch_done(void *owner, struct batch_outcome *outcome)
 {
     struct file *file = owner;
-    file->server->draining--;
+    file->set->batches--;
     if (outcome->copy) {
-        struct progress *old = file->copy_progress;
-        file->copy_progress = outcome->progress;
-        outcome->progress = old;
-        if (outcome->error.code || outcome->complete)
-            end_copy(file, &outcome->error);
-    } else if (outcome->end == BATCH_DONE) {
-        note_success(file, outcome);
-    } else if (outcome->end == BATCH_CHECKED) {
-        file->announcing = true;
-    } else if (outcome->end == BATCH_FAILED) {
-        note_failure(file, &outcome->error);
+        copy_note_batch(file, outcome);
+    } else {
+        move_pass(file, outcome->end == BATCH_CHECKED ? PASS_ANNOUNCING : PASS_WAITING);
+        if (outcome->end == BATCH_DONE)
+            note_success(file, outcome);
+        else if (outcome->end == BATCH_FAILED)
+            note_failure(file, &outcome->error);
     }
     free(outcome->progress);
-    if (file->handles == 0)
+    if (file->state != FILE_OPEN)
         wake_queued(file);
     file_advance(file);
 }
 
-/* With room for every slot in use. */
-static struct progress *copy_of(const struct progress *progress, const struct board *board)
+static bool goes_first(const struct file *earlier, const struct file *file)
 {
-    uint64_t slots = MAX(progress->slots, board_slots(board));
-    struct progress *copy = calloc(1, progress_size(slots));
-    if (copy) {
-        memcpy(copy, progress, progress_size(progress->slots));
-        copy->slots = slots;
-    }
-    return copy;
+    struct queue_facts facts = {.identity = &earlier->store.identity,
+                                .state = earlier->state,
+                                .health = earlier->health.state,
+                                .closed_ns = handles_closed_ns(earlier)};
+    /* Only to spare the walk over the slots of every other file. */
+    if (earlier->state == FILE_DRAINING && file_is_pending(earlier))
+        facts.staged_bytes = file_staged_bytes(earlier);
+    return drain_goes_first(&facts, &file->store.identity);
+}
+
+bool draining_is_behind(const struct file *file)
+{
+    const struct file *other = TAILQ_FIRST(&file->set->list);
+    while (other != file && !goes_first(other, file))
+        other = TAILQ_NEXT(other, link);
+    return other != file;
 }
 
 static bool is_forced(const struct file *file)
 {
-    return file->force_ticket > MAX(file->drains.served, file->drains.refused);
+    return ticket_waits(&file->drains, file->draining->force_ticket);
 }
 
 /* Small enough to free room, and to let other files have their turn, every so often. */
-static int64_t batch_bytes(const struct server *server)
+static int64_t batch_bytes(const struct file_set *set)
 {
-    int64_t bytes = MIN(BATCH_BYTES, server->spool.capacity / 4), limit = server->meter.limit;
+    int64_t bytes = MIN(BATCH_BYTES, set->spool.capacity / 4), limit = set->meter.limit;
     return MAX(limit ? MIN(bytes, 2 * limit) : bytes, 1);
 }
 
-static int64_t start_batch(struct file *file, uint64_t limit, bool check_only)
+static bool start_batch(struct file *file, const struct progress *from, uint64_t limit,
+                        bool check_only)
 {
-    struct server *server = file->server;
-    struct batch_plan plan = {.store = &file->store,
-                              .from = file->copy_to ? file->copy_progress : file->progress,
-                              .copy_to = file->copy_to,
-                              .directory = file->directory,
-                              .check_only = check_only,
-                              .urgent = tickets_outstanding(&file->drains),
-                              .writers = server->options.settings.threads,
-                              .meter = &server->meter};
-    plan.request = (struct batch_request){.logs = server->spool.logs,
-                                          .entry = file->store.identity.id,
-                                          .board = file->store.board,
-                                          .domain_size = file->store.identity.domain_size,
-                                          .limit = limit,
-                                          .enough = batch_bytes(server),
-                                          .tails_are_lost = file->progress->flags & PROGRESS_CUT,
-                                          .force = is_forced(file)};
-    if (batch_task_start(file->batch, &plan) < 0)
-        return now_ms() + LOOK_MS;
-    server->draining++;
-    return NEVER;
-}
-
-/* Begins only between batches, since a batch frees the segments that it has drained. */
-static int64_t start_copy_batch(struct file *file)
-{
-    if (!file->copy_progress) {
-        file->copy_progress = copy_of(file->progress, file->store.board);
-        if (!file->copy_progress)
-            return now_ms() + LOOK_MS;
-        if (file->keep)
-            memset(file->copy_progress->position, 0, file->copy_progress->slots * sizeof(uint64_t));
-        file->copy_progress->drained_bytes = 0;
-    }
-    return start_batch(file, UINT64_MAX, false);
-}
-
-/* The order matters: what is logged, then the counter, and only then, in the batch, the tails. A
- * record that precedes one within the limit was then published before its log is read. */
-static struct pass plan_pass(const struct file *file, bool urgent)
-{
-    const struct board *board = file->store.board;
-    struct pass pass = {.active = true, .ticket = file->drains.asked};
-    pass.call = file_logged_call(file);
-    pass.limit = file->handles > 0 ? board->order : UINT64_MAX;
-    for (uint32_t i = 0; !urgent && i < board_slots(board); i++) {
-        uint64_t hold = board->slot[i].state == SLOT_OPEN ? board->slot[i].hold : 0;
-        if (hold && hold <= pass.limit)
-            pass = (struct pass){.active = true, .limit = hold - 1};
-    }
-    return pass;
-}
-
-static bool is_bursting(const struct file *file, int64_t pending)
-{
-    uint64_t records = file->store.board->order - file->rested_order;
-    return now_ms() - file->woke_ms < LONGEST_BURST_MS &&
-           (file->closes_early || (uint64_t)pending / SMALL_RECORD < records);
-}
-
-static int64_t background_due(struct file *file)
-{
-    int64_t now = now_ms(), staged = file_staged_bytes(file);
-    if (file->server->paused)
-        return NEVER;
-    if (file->handles == 0)
-        return file->look_ms;
-    if (file->store.identity.flags & ENTRY_ONCLOSE)
-        return NEVER;
-    if (now < file->look_ms)
-        return file->look_ms;
-    int64_t pending = staged - file->progress->drained_bytes;
-    bool enough = pending >= WINDOW_SIZE;
-    /* Calls count too: while they fill other nodes' domains, this one gets no bytes. */
-    int64_t activity = staged + (int64_t)(file_logged_call(file) % INT32_MAX);
-    if ((enough && !is_bursting(file, pending)) || activity == file->seen_activity ||
-        now - file->pending_ms > LONGEST_LINGER_MS)
-        return now;
-    file->seen_activity = activity;
-    return file->look_ms = now + (enough ? BURST_LOOK_MS : LOOK_MS);
+    struct file_set *set = file->set;
+    struct batch_plan plan = {
+        .store = &file->store,
+        .request = {.logs = set->spool.logs,
+                    .entry = file->store.identity.id,
+                    .board = file->store.board,
+                    .domain_size = file->store.identity.domain_size,
+                    .limit = limit,
+                    .enough = batch_bytes(set),
+                    .tails_are_lost = file->progress->flags & PROGRESS_CUT,
+                    .force = is_forced(file)},
+        .from = from,
+        .copy_to = copy_path(file),
+        .directory = file->directory,
+        .check_only = check_only,
+        .urgent = tickets_outstanding(&file->drains),
+        .writers = set->writers,
+        .meter = &set->meter,
+    };
+    if (!from || batch_task_start(file->batch, &plan) < 0)
+        return false;
+    set->batches++;
+    return true;
 }
 
 /* With nothing pending, every ticket is served and the daemon asks for the doorbell. */
-static bool rest(struct file *file)
+static bool go_idle(struct file *file)
 {
     struct board *board = file->store.board;
     if (file_is_pending(file))
@@ -297,53 +185,113 @@ static bool rest(struct file *file)
     if (file_is_pending(file))
         return false;
     end_pass(file, &pass);
-    file->pending_ms = 0;
-    file->rested_order = board->order;
+    file->draining->idle_order = board->order;
+    if (file->pass != PASS_IDLE)
+        move_pass(file, PASS_IDLE);
     return true;
 }
 
-int64_t passes_step(struct file *file)
+static int64_t batch_due(struct file *file, bool urgent, int64_t now)
+{
+    int64_t staged = file_staged_bytes(file);
+    struct drain_facts facts = {
+        .now_ms = now,
+        .urgent = urgent,
+        .paused = file->set->paused,
+        .open = file->state == FILE_OPEN,
+        .only_on_close = file->store.identity.flags & ENTRY_ONCLOSE,
+        .closes_early = file->draining->closes_early,
+        .health = file->health.state,
+        .retry_ms = file->health.retry_ms,
+        .pending_bytes = staged - file->progress->drained_bytes,
+        .records = file->store.board->order - file->draining->idle_order,
+        /* Calls count too: while they fill other nodes' domains, this one gets no bytes. */
+        .activity = staged + (int64_t)(file_logged_call(file) % INT32_MAX),
+    };
+    return drain_due(&file->draining->pace, &facts);
+}
+
+static int64_t start_due_batch(struct file *file, bool urgent, bool checked)
+{
+    struct start_facts facts = {.urgent = urgent,
+                                .behind = !urgent && draining_is_behind(file),
+                                .must_announce = reports_must_announce(file),
+                                .checked = checked,
+                                .forced = is_forced(file),
+                                .ledger_failing = reports_failures(file) > 0};
+    facts.ranks_live = facts.must_announce && store_has_ranks(&file->store, 0, ENTRY_MAX_SLOTS);
+    enum pass_state next = drain_start(&facts);
+    if (next == PASS_CHECKING || next == PASS_WRITING) {
+        struct pass *pass = &file->draining->pass;
+        /* A pass that serves someone keeps its limit, or busy writers could put its end off. */
+        if (!ticket_waits(&file->drains, pass->ticket))
+            *pass = plan_pass(file, urgent);
+        if (!start_batch(file, file->progress, pass->limit, next == PASS_CHECKING))
+            return now_ms() + NO_MEMORY_PAUSE_MS;
+    }
+    move_pass(file, next);
+    return next == PASS_QUEUED ? now_ms() + QUEUE_LOOK_MS : NEVER;
+}
+
+int64_t draining_step(struct file *file)
 {
     bool urgent = tickets_outstanding(&file->drains);
+    bool discarded = file_state_is_discarded(file->state);
     if (batch_task_is_busy(file->batch)) {
-        if (file->abandoned || (file->server->paused && !urgent))
+        if (discarded || (file->set->paused && !urgent))
             batch_task_cancel(file->batch);
         if (urgent)
             batch_task_hurry(file->batch);
         return NEVER;
     }
-    bool cleared = file->announcing, check_only = false;
-    file->announcing = false;
-    if (file->copy_to)
-        return start_copy_batch(file);
-    if (file->unreadable)
+    (void)INVARIANT(file->pass != PASS_CHECKING && file->pass != PASS_WRITING, NULL);
+    bool checked = file->pass == PASS_ANNOUNCING;
+    if (file->pass == PASS_ANNOUNCING || file->pass == PASS_QUEUED)
+        move_pass(file, PASS_WAITING);
+    if (file->copy)
+        return start_batch(file, copy_position(file), UINT64_MAX, false)
+                   ? NEVER
+                   : now_ms() + NO_MEMORY_PAUSE_MS;
+    if (file->state == FILE_UNREADABLE)
         file->drains.refused = file->drains.asked;
-    if (file->unreadable || file->abandoned || rest(file))
+    if (file->state == FILE_UNREADABLE || discarded || go_idle(file))
         return NEVER;
+
+    int64_t now = now_ms();
     if (file->store.board->asleep)
         file->store.board->asleep = false;
-    if (!file->pending_ms)
-        file->pending_ms = file->woke_ms = now_ms();
-
-    int64_t due = urgent ? 0 : background_due(file);
-    if (file->trouble == TROUBLE_RETRYING || (file->trouble != TROUBLE_NONE && !urgent))
-        due = MAX(due, file->retry_ms);
-    if (due > now_ms())
-        return due;
-    file->queued = !urgent && passes_has_elder(file);
-    if (file->queued)
-        return now_ms() + QUEUE_LOOK_MS;
-    /* An announcement explains every earlier change of the target too, even another program's. So
-     * a dead job's batch first runs only as far as the check of custody. */
-    if (reports_must_announce(file)) {
-        check_only =
-            !cleared && !is_forced(file) && !store_has_ranks(&file->store, 0, ENTRY_MAX_SLOTS);
-        file->announcing = !check_only && file->post_failures == 0;
-        if (file->announcing)
-            return NEVER;
+    if (file->pass == PASS_IDLE) {
+        move_pass(file, PASS_WAITING);
+        drain_pace_wake(&file->draining->pace, now);
     }
-    /* A pass that serves someone keeps its limit, or busy writers could put its end off forever. */
-    if (!file->pass.active || file->pass.ticket <= MAX(file->drains.served, file->drains.refused))
-        file->pass = plan_pass(file, urgent);
-    return start_batch(file, file->pass.limit, check_only);
+    int64_t due = batch_due(file, urgent, now);
+    return due > now ? due : start_due_batch(file, urgent, checked);
+}
+
+void draining_note_early_close(struct file *file)
+{
+    if (file->state != FILE_OPEN)
+        drain_pace_after_early_close(&file->draining->pace, now_ms());
+}
+
+void draining_retry_now(struct file *file)
+{
+    file->health.retry_ms = 0;
+}
+
+void draining_force(struct file *file, uint64_t ticket)
+{
+    file->draining->force_ticket = ticket;
+}
+
+void draining_begin_stop(struct file *file)
+{
+    if (!health_is_stuck(file->health.state))
+        file->draining->stop_ticket = tickets_take(&file->drains);
+}
+
+bool draining_may_stop(const struct file *file)
+{
+    return !ticket_waits(&file->drains, file->draining->stop_ticket) &&
+           (file->state == FILE_OPEN || !file_is_busy(file));
 }

@@ -1,97 +1,56 @@
-/* When the daemon visits a file's ledger, and what its page says. */
-#include "daemon/file/file.h"
-#include "daemon/server/connection.h"
-#include "daemon/work/custody.h"
+/* A visit that fails is repeated after a pause that doubles, and the drain goes on meanwhile. The
+ * last page is given up only if the ledger is another open's or was never made, or after a discard.
+ */
+#include "daemon/file/reports.h"
 
-#include <string.h>
+#include "common/base/say.h"
+#include "daemon/file/report_rules.h"
+#include "daemon/work/custody.h"
+#include "daemon/work/ledger_task.h"
+
+#include <stdlib.h>
 
 enum {
-    /* How often the bell is read: while other nodes may be waiting for a call, while anything else
-     * is pending, and otherwise. */
-    BEHIND_POLL_MS = 4,
-    NODES_A_POLL_MS = 20,
-    PENDING_POLL_MS = 100,
-    IDLE_POLL_MS = 1000,
-    PROGRESS_POST_MS = 1000,
     WRITING_LINGERS_MS = 250,
+    EXPLAIN_MS = 100,
     LONGEST_RETRY_MS = 10000,
-    MOST_TRIES_TO_ABANDON = 2,
+    LONGEST_RETRY_WHILE_OPEN_MS = 1000,
+    FAILURES_TO_WARN = 3,
+    MOST_TRIES_TO_DISCARD = 2,
 };
 
-/* Other nodes take a change of the mtime as ours if it is within `timeout` of `writing_ns`. */
-static bool is_announced(const struct file *file)
-{
-    int64_t age_ms = (clock_ns(CLOCK_REALTIME) - file->posted.writing_ns) / 1000000;
-    return file->posted.writing_ns && age_ms < file->store.identity.timeout_ms / 2;
-}
+struct reports {
+    struct report_history history;
+    int failures;
+    int64_t explained_ms;
+    bool shared;
+    struct task task;
+    struct ledger_task visit;
+};
 
-bool reports_must_announce(const struct file *file)
+struct reports *reports_new(void)
 {
-    return file->store.identity.nodes > 1 && !is_announced(file);
-}
-
-static enum node_state state_of(const struct file *file)
-{
-    if (file->abandoned || (file_has_loss(file) && (file->handles > 0 || !file_is_pending(file))))
-        return NODE_LOST;
-    if (file->trouble >= TROUBLE_FAILED)
-        return file->trouble == TROUBLE_HELD ? NODE_HELD : NODE_FAILED;
-    return file->handles > 0 ? NODE_OPEN : file_is_pending(file) ? NODE_DRAINING : NODE_DONE;
-}
-
-static bool is_writing(const struct file *file)
-{
-    return file->announcing || batch_task_wrote_within(file->batch, WRITING_LINGERS_MS);
-}
-
-static void compose(const struct file *file, struct ledger_page *page)
-{
-    const struct board *board = file->store.board;
-    *page = (struct ledger_page){.rounds = file->bell.rounds,
-                                 .answered = file->bell.answered,
-                                 .drained_call = board->drained_call,
-                                 .pending_bytes = file_pending_bytes(file),
-                                 .writing_ns = board_unexplained_ns(board),
-                                 .state = state_of(file)};
-    page->mtime_ns = board->mtime_ns;
-    if (page->state != NODE_DONE && is_writing(file))
-        page->writing_ns = clock_ns(CLOCK_REALTIME);
-    text_copy(page->host, sizeof page->host, file->server->host);
-    struct error error;
-    if (file_complaint(file, &error)) {
-        page->code = error.code;
-        text_copy(page->text, sizeof page->text, error.text);
+    struct reports *reports = calloc(1, sizeof *reports);
+    if (reports) {
+        reports->visit.ledger.fd = -1;
+        reports->history.visited_ms = reports->history.written_ms = now_ms();
     }
+    return reports;
 }
 
-static void hear(struct file *file, uint64_t value)
+void reports_close(struct file *file)
 {
-    struct bell *bell = &file->bell;
-    file->must_post |= value != bell->heard && (bell->ticket || file_is_pending(file));
-    bell->heard = value;
-    /* Waiters count on a round beginning only after the last one was reported. */
-    if (value != bell->answered && !bell->ticket && file->posted.rounds == bell->rounds) {
-        bell->answering = value;
-        bell->ticket = ++file->drains.asked;
-    }
+    pool_close(&file->set->pool, file->store.identity.device, file->reports->visit.ledger.fd);
+    file->reports->visit.ledger.fd = -1;
 }
 
-static void end_round(struct file *file)
+static void finish(struct file *file)
 {
-    struct bell *bell = &file->bell;
-    if (!bell->ticket || bell->ticket > MAX(file->drains.served, file->drains.refused))
-        return;
-    bell->ticket = 0;
-    bell->answered = bell->answering;
-    bell->rounds++;
-}
-
-static void note_finish(struct file *file)
-{
+    const struct ledger_task *visit = &file->reports->visit;
     /* The loss of power came after the ledger had been told that all was well. */
-    if (file->post.was_done || file->post.error.code)
+    if (visit->was_done || visit->error.code)
         file->progress->flags &= ~(uint32_t)PROGRESS_CUT;
-    file->finished = true;
+    file_move(file, file->state == FILE_DISCARDING ? FILE_DISCARDED : FILE_FINISHED);
     struct error loss;
     if (file_complaint(file, &loss))
         say(SAY_ERROR, "%s is incomplete: %s", file->store.identity.path, loss.text);
@@ -100,117 +59,166 @@ static void note_finish(struct file *file)
             text_size(file->progress->drained_bytes).text);
 }
 
-static void post_done(struct task *task)
+static void visit_done(struct task *task)
 {
     struct file *file = task->owner;
-    const struct post *post = &file->post;
-    bool foreign = post->error.code == CUSTODY_HELD;
-    file->bell.listened_ms = now_ms();
-    file->post_failures = post->error.code ? file->post_failures + 1 : 0;
-    if (post->errand == POST_FINISH &&
-        (!post->error.code || foreign || !file->store.board->active ||
-         (file->abandoned && file->post_failures >= MOST_TRIES_TO_ABANDON))) {
-        note_finish(file);
-    } else if (post->error.code) {
-        if (file->post_failures == 3 && !foreign)
-            say(SAY_WARN, "%s: %s; trying again", file->store.identity.path, post->error.text);
-        int64_t pause = INT64_C(5) << MIN(file->post_failures, 12);
-        file->post_retry_ms = now_ms() + MIN(pause, file->handles ? 1000 : LONGEST_RETRY_MS);
-        file->must_post |= post->errand == POST_REPORT;
+    struct reports *reports = file->reports;
+    struct report_history *history = &reports->history;
+    const struct ledger_task *visit = &reports->visit;
+    bool foreign = visit->error.code == CUSTODY_HELD;
+    file->other_tasks--;
+    history->visited_ms = now_ms();
+    reports->failures = visit->error.code ? reports->failures + 1 : 0;
+    if (visit->kind == LEDGER_TASK_FINISH &&
+        (!visit->error.code || foreign || !file->store.board->active ||
+         (file->state == FILE_DISCARDING && reports->failures >= MOST_TRIES_TO_DISCARD))) {
+        finish(file);
+    } else if (visit->error.code) {
+        if (reports->failures == FAILURES_TO_WARN && !foreign)
+            say(SAY_WARN, "%s: %s; trying again", file->store.identity.path, visit->error.text);
+        int64_t longest = file->state == FILE_OPEN ? LONGEST_RETRY_WHILE_OPEN_MS : LONGEST_RETRY_MS;
+        history->retry_ms = now_ms() + MIN(INT64_C(5) << MIN(reports->failures, 12), longest);
+        history->must_write |= visit->kind == LEDGER_TASK_WRITE;
     } else {
-        if (post->errand == POST_REPORT) {
-            file->posted = post->page;
-            file->posted_ms = now_ms();
+        if (visit->kind == LEDGER_TASK_WRITE) {
+            history->page = visit->page;
+            history->written_ms = now_ms();
         }
-        file->shared |= (post->ledger.header.flags & LEDGER_SHARED) != 0;
-        hear(file, post->bell);
+        reports->shared |= (visit->ledger.header.flags & LEDGER_SHARED) != 0;
+        report_hear_bell(history, visit->bell, file_is_pending(file), &file->drains);
     }
     file_advance(file);
 }
 
-static void run_post(struct task *task)
+static void run_visit(struct task *task)
 {
-    post_run(&((struct file *)task->owner)->post);
+    ledger_task_run(&((struct file *)task->owner)->reports->visit);
 }
 
-static int64_t start(struct file *file, enum post_errand errand)
+static void start_visit(struct file *file, enum ledger_task_kind kind)
 {
-    struct post *post = &file->post;
-    post->store = &file->store;
-    post->errand = errand;
-    post->directory = file->directory;
-    post->explain = file->handles > 0 && !batch_task_is_busy(file->batch) &&
-                    file->store.board->touches != file->store.board->explained &&
-                    now_ms() - file->explained_ms > PENDING_POLL_MS;
-    if (post->explain)
-        file->explained_ms = now_ms();
-    if (errand != POST_LISTEN)
-        file->must_post = false;
-    file->post_task.run = run_post;
-    file->post_task.done = post_done;
-    pool_submit(&file->server->pool, &file->post_task);
-    return NEVER;
+    struct reports *reports = file->reports;
+    struct ledger_task *visit = &reports->visit;
+    visit->store = &file->store;
+    visit->kind = kind;
+    visit->directory = file->directory;
+    text_copy(visit->page.host, sizeof visit->page.host, file->set->host);
+    struct error error;
+    if (file_complaint(file, &error)) {
+        visit->page.code = error.code;
+        text_copy(visit->page.text, sizeof visit->page.text, error.text);
+    }
+    visit->explain = file->state == FILE_OPEN && !batch_task_is_busy(file->batch) &&
+                     file->store.board->touches != file->store.board->explained &&
+                     now_ms() - reports->explained_ms > EXPLAIN_MS;
+    if (visit->explain)
+        reports->explained_ms = now_ms();
+    if (kind != LEDGER_TASK_LISTEN)
+        reports->history.must_write = false;
+    reports->task = (struct task){.run = run_visit,
+                                  .done = visit_done,
+                                  .owner = file,
+                                  .kind = LANE_LEDGER,
+                                  .device = file->store.identity.device};
+    file->other_tasks++;
+    pool_submit(&file->set->pool, &reports->task);
 }
 
-static bool has_news(const struct file *file, const struct ledger_page *page)
+static struct report_facts gather_facts(const struct file *file)
 {
-    const struct ledger_page *old = &file->posted;
-    if (file->must_post || page->rounds != old->rounds)
-        return true;
-    /* On one node, a close that waits will soon remove the ledger anyway. */
-    bool fleeting = page->state == NODE_DRAINING && old->state == NODE_OPEN &&
-                    file->store.identity.nodes == 1 && !TAILQ_EMPTY(&file->waiters);
-    if (page->state != old->state && !fleeting)
-        return true;
-    if (page->pending_bytes != old->pending_bytes && now_ms() - file->posted_ms >= PROGRESS_POST_MS)
-        return true;
-    if (file->store.identity.nodes == 1)
-        return false;
-    if (is_writing(file))
-        return page->drained_call != old->drained_call || !is_announced(file);
-    return page->drained_call != old->drained_call || page->mtime_ns != old->mtime_ns ||
-           !page->writing_ns != !old->writing_ns;
-}
-
-static int64_t poll_ms(const struct file *file)
-{
-    const struct identity *identity = &file->store.identity;
-    int64_t interval = file_is_pending(file) || is_writing(file) ? PENDING_POLL_MS : IDLE_POLL_MS;
-    /* A job's second open of the file waits for every node to answer, and mostly follows closely on
-     * its other calls. So the looks thin out gradually after each report. */
-    if (identity->nodes > 1)
-        interval = MIN(interval, BEHIND_POLL_MS + (file->bell.listened_ms - file->posted_ms) / 2);
-    interval = MAX(interval, BEHIND_POLL_MS);
-    if (file->posted.drained_call < file_logged_call(file) && file->handles > 0)
-        interval = BEHIND_POLL_MS;
-    interval = MAX(interval, identity->nodes / NODES_A_POLL_MS);
-    return MIN(interval, identity->timeout_ms / 4 + 1);
+    const struct board *board = file->store.board;
+    struct report_facts facts = {
+        .now_ms = now_ms(),
+        .wall_ns = clock_ns(CLOCK_REALTIME),
+        .nodes = file->store.identity.nodes,
+        .timeout_ms = file->store.identity.timeout_ms,
+        .state = file->state,
+        .health = file->health.state,
+        .pending = file_is_pending(file),
+        .lost = file_has_loss(file),
+        .writing = file->pass == PASS_ANNOUNCING ||
+                   batch_task_wrote_within(file->batch, WRITING_LINGERS_MS),
+        .busy = file_is_busy(file),
+        .awaited = !TAILQ_EMPTY(&file->waiters),
+        .has_ledger = board->active,
+        .foreign = file->reports->visit.error.code == CUSTODY_HELD,
+        .pending_bytes = file_pending_bytes(file),
+        .logged_call = file_logged_call(file),
+        .drained_call = board->drained_call,
+        .unexplained_ns = board_unexplained_ns(board),
+    };
+    /* Read last, so that it covers every change that `unexplained_ns` leaves out. */
+    facts.mtime_ns = board->mtime_ns;
+    return facts;
 }
 
 int64_t reports_step(struct file *file)
 {
-    end_round(file);
-    if (file->unreadable && file->abandoned)
-        file->finished = true;
-    if (file->post_task.busy || file->finished || file->unreadable)
+    static const enum ledger_task_kind kinds[] = {[REPORT_LISTEN] = LEDGER_TASK_LISTEN,
+                                                  [REPORT_WRITE] = LEDGER_TASK_WRITE,
+                                                  [REPORT_FINISH] = LEDGER_TASK_FINISH};
+    struct reports *reports = file->reports;
+    report_end_round(&reports->history, &file->drains);
+    if (reports->task.busy || file_state_is_finished(file->state) || file->state == FILE_UNREADABLE)
         return NEVER;
-    struct ledger_page *page = &file->post.page;
-    compose(file, page);
-    bool ending = file->handles == 0 && (file->abandoned || !file_is_pending(file));
-    bool stuck = file->handles == 0 && file->trouble >= TROUBLE_FAILED && !ending;
-    if (stuck && file->post.error.code == CUSTODY_HELD)
-        return NEVER;
-    if (now_ms() < file->post_retry_ms)
-        return file->post_retry_ms;
-    if (ending)
-        return file_is_busy(file) ? NEVER : start(file, POST_FINISH);
-    if (!file->store.board->active)
-        return NEVER;
-    if (has_news(file, page))
-        return start(file, POST_REPORT);
-    /* Its page turns every waiter away, so nobody rings. */
-    if (stuck)
-        return NEVER;
-    int64_t due = file->bell.listened_ms + poll_ms(file);
-    return due > now_ms() ? due : start(file, POST_LISTEN);
+    struct report_facts facts = gather_facts(file);
+    struct ledger_page *page = &reports->visit.page;
+    report_compose(&reports->history, &facts, page);
+    int64_t due;
+    enum report_action action = report_decide(&reports->history, &facts, page, &due);
+    if (action != REPORT_WAIT)
+        start_visit(file, kinds[action]);
+    return due;
+}
+
+void reports_assume_first_page(struct file *file)
+{
+    file->reports->history.page.state = NODE_OPEN;
+}
+
+void reports_listen_now(struct file *file)
+{
+    file->reports->history.visited_ms = 0;
+}
+
+void reports_retry_now(struct file *file)
+{
+    file->reports->history.retry_ms = 0;
+}
+
+void reports_forget_failures(struct file *file)
+{
+    file->reports->failures = 0;
+}
+
+bool reports_has_page(const struct file *file)
+{
+    return file->reports->history.page.state != NODE_BLANK;
+}
+
+bool reports_must_announce(const struct file *file)
+{
+    const struct identity *identity = &file->store.identity;
+    return identity->nodes > 1 && !report_announces(&file->reports->history.page,
+                                                    identity->timeout_ms, clock_ns(CLOCK_REALTIME));
+}
+
+bool reports_is_shared(const struct file *file)
+{
+    return file->reports->shared;
+}
+
+bool reports_is_writing(const struct file *file)
+{
+    return file->reports->task.busy && file->reports->visit.kind == LEDGER_TASK_WRITE;
+}
+
+int reports_failures(const struct file *file)
+{
+    return file->reports->failures;
+}
+
+const struct error *reports_outcome(const struct file *file)
+{
+    return file->reports->task.busy ? NULL : &file->reports->visit.error;
 }

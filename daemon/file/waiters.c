@@ -1,117 +1,138 @@
-/* Answers the requests that wait on a file, once its state allows. */
-#include "daemon/server/connection.h"
+#include "daemon/file/waiters.h"
+
+#include "daemon/file/log_flush.h"
+#include "daemon/file/reports.h"
 
 #include <errno.h>
-#include <string.h>
 
-/* The data is durable by then, so a ledger that cannot be finished delays a close only this long.
- */
-enum { MOST_POST_FAILURES = 6 };
+/* The data is durable by then, so a ledger that cannot be finished delays a close only so long. */
+enum { MOST_LEDGER_FAILURES = 6 };
 
-static void answer_failure(struct connection *connection, const struct file *file)
+static struct waiter_list *list_of(const struct waiter *waiter)
+{
+    return waiter->kind == WAIT_ROOM ? &waiter->file->set->wanting_room : &waiter->file->waiters;
+}
+
+void waiter_begin(struct waiter *waiter, enum wait_kind kind, struct file *file)
+{
+    (void)INVARIANT(waiter->kind == WAIT_NONE, NULL);
+    waiter->kind = kind;
+    waiter->file = file;
+    if (kind == WAIT_FENCE || kind == WAIT_OUTCOME || kind == WAIT_RECOVERY)
+        waiter->ticket = tickets_take(&file->drains);
+    else if (kind == WAIT_LOG_FLUSH)
+        waiter->ticket = tickets_take(log_flush_tickets(file));
+    if (kind == WAIT_RECOVERY || kind == WAIT_DISCARD)
+        waiter->pending_bytes = file_pending_bytes(file);
+    TAILQ_INSERT_TAIL(list_of(waiter), waiter, link);
+}
+
+void waiter_end(struct waiter *waiter)
+{
+    if (waiter->kind != WAIT_NONE)
+        TAILQ_REMOVE(list_of(waiter), waiter, link);
+    waiter->kind = WAIT_NONE;
+    waiter->file = NULL;
+}
+
+static void answer_failure(struct waiter *waiter, const struct file *file)
 {
     struct error error = {EIO, "the drain failed"};
     file_complaint(file, &error);
-    int64_t pending = file_pending_bytes(file);
-    const char *path = file->store.identity.path;
-    struct message reply;
-    message_init(&reply, MESSAGE_REPLY);
-    reply.code = error.code;
-    if (file->abandoned || file->trouble == TROUBLE_NONE)
-        text_format(reply.text, sizeof reply.text, "on %s, %s", file->server->host, error.text);
-    else if (file->trouble == TROUBLE_HELD)
-        text_format(reply.text, sizeof reply.text,
+    struct short_text pending = text_size(file_pending_bytes(file));
+    const char *path = file->store.identity.path, *host = file->set->host;
+    char text[PATH_MAX];
+    if (file_state_is_discarded(file->state) || file->health.state == HEALTH_GOOD)
+        text_format(text, sizeof text, "on %s, %s", host, error.text);
+    else if (file->health.state == HEALTH_HELD)
+        text_format(text, sizeof text,
                     "%s holds %s of it in its spool, because %s. On that node, choose: spillway "
                     "recover --force %s, spillway recover --to PATH, or spillway discard",
-                    file->server->host, text_size(pending).text, error.text, path);
+                    host, pending.text, error.text, path);
     else
-        text_format(reply.text, sizeof reply.text,
+        text_format(text, sizeof text,
                     "%s on %s; %s is safe in its spool. %s, then run there: spillway recover %s",
-                    error.text, file->server->host, text_size(pending).text,
+                    error.text, host, pending.text,
                     error.code == ENOSPC || error.code == EDQUOT ? "Free space" : "Mend that",
                     path);
-    connection_reply(connection, &reply, -1);
+    waiter->answer(waiter->owner, error.code, text);
 }
 
-static void answer_success(struct connection *connection, const struct file *file)
+static void answer_success(struct waiter *waiter, const struct file *file)
 {
-    struct message reply;
-    message_init(&reply, MESSAGE_REPLY);
-    if (connection->wait == WAIT_GONE)
-        text_format(reply.text, sizeof reply.text,
-                    file->kept ? "freed its kept logs; nothing is lost"
-                               : "gave up %s that had not been drained; the file is incomplete",
-                    text_size(connection->size).text);
-    else if (connection->tell)
-        text_format(reply.text, sizeof reply.text, "drained %s", text_size(connection->size).text);
-    connection_reply(connection, &reply, -1);
+    char text[128] = "";
+    if (waiter->kind == WAIT_DISCARD)
+        text_format(text, sizeof text,
+                    file_state_is_kept(file->state)
+                        ? "freed its kept logs; nothing is lost"
+                        : "gave up %s that had not been drained; the file is incomplete",
+                    text_size(waiter->pending_bytes).text);
+    else if (waiter->kind == WAIT_RECOVERY)
+        text_format(text, sizeof text, "drained %s", text_size(waiter->pending_bytes).text);
+    waiter->answer(waiter->owner, 0, text);
 }
 
-static void answer_drain(struct connection *connection, const struct file *file)
+static void answer_drain(struct waiter *waiter, const struct file *file)
 {
-    bool served = connection->ticket <= file->drains.served && !file->abandoned;
-    bool told = file->finished || file->post_failures >= MOST_POST_FAILURES;
-    bool ending = file->handles == 0 && !file_is_pending(file);
-    if (connection->wait == WAIT_OUTCOME && served && ending && !told)
+    bool discarded = file_state_is_discarded(file->state);
+    bool served = waiter->ticket <= file->drains.served && !discarded;
+    bool finishing = file->state == FILE_DRAINING && !file_is_pending(file) &&
+                     reports_failures(file) < MOST_LEDGER_FAILURES;
+    if (waiter->kind != WAIT_FENCE && served && finishing)
         return;
     /* A failure shows in the ledger before any rank acts on it. */
-    bool refused = connection->ticket <= file->drains.refused &&
-                   (!file->post_task.busy || file->post.errand != POST_REPORT);
+    bool refused = waiter->ticket <= file->drains.refused && !reports_is_writing(file);
     if (served && !file_has_loss(file))
-        answer_success(connection, file);
-    else if (served || refused || file->abandoned)
-        answer_failure(connection, file);
+        answer_success(waiter, file);
+    else if (served || refused || discarded)
+        answer_failure(waiter, file);
 }
 
-static void answer(struct connection *connection, const struct file *file)
+static void answer(struct waiter *waiter, const struct file *file)
 {
-    switch (connection->wait) {
+    const struct error *visit = reports_outcome(file);
+    switch (waiter->kind) {
     case WAIT_FENCE:
     case WAIT_OUTCOME:
-        answer_drain(connection, file);
+    case WAIT_RECOVERY:
+        answer_drain(waiter, file);
         break;
-    case WAIT_LOG_SYNC:
-        if (file->trouble >= TROUBLE_FAILED || file_has_loss(file))
-            answer_failure(connection, file);
-        else if (connection->ticket <= file->syncs.served)
-            answer_success(connection, file);
-        else if (connection->ticket <= file->syncs.refused)
-            connection_verdict(connection, &(struct error){EIO, "cannot flush the logs"});
+    case WAIT_LOG_FLUSH:
+        if (health_is_stuck(file->health.state) || file_has_loss(file))
+            answer_failure(waiter, file);
+        else if (waiter->ticket <= log_flush_tickets(file)->served)
+            answer_success(waiter, file);
+        else if (waiter->ticket <= log_flush_tickets(file)->refused)
+            waiter->answer(waiter->owner, EIO, "cannot flush the logs");
         break;
-    case WAIT_POSTED:
-        if (file->posted.state != NODE_BLANK)
-            answer_success(connection, file);
-        else if (file->post_failures >= MOST_POST_FAILURES && !file->post_task.busy)
-            connection_verdict(connection, &file->post.error);
+    case WAIT_FIRST_PAGE:
+        if (reports_has_page(file))
+            answer_success(waiter, file);
+        else if (visit && reports_failures(file) >= MOST_LEDGER_FAILURES)
+            waiter->answer(waiter->owner, visit->code, visit->text);
         break;
-    case WAIT_GONE:
-        if (file->finished && !file_is_busy(file))
-            answer_success(connection, file);
+    case WAIT_DISCARD:
+        if (file_state_is_finished(file->state) && !file_is_busy(file))
+            answer_success(waiter, file);
         break;
     default:
         break;
     }
 }
 
-void waiters_answer(struct file *file)
+void waiters_step(struct file *file)
 {
-    for (struct connection *waiter = TAILQ_FIRST(&file->waiters), *next; waiter; waiter = next) {
+    for (struct waiter *waiter = TAILQ_FIRST(&file->waiters), *next; waiter; waiter = next) {
         next = TAILQ_NEXT(waiter, link);
         answer(waiter, file);
     }
 }
 
-void waiters_answer_copy(struct file *file, const struct error *error)
+void waiters_answer_copy(struct file *file, const struct error *verdict)
 {
-    struct error verdict = *error;
-    if (!verdict.code)
-        error_set(
-            &verdict, 0, "wrote %s%s to %s", text_size(file->copy_progress->drained_bytes).text,
-            !file->keep && file->progress->drained_bytes ? ", only what had not been drained," : "",
-            file->copy_to);
-    for (struct connection *waiter = TAILQ_FIRST(&file->waiters), *next; waiter; waiter = next) {
+    for (struct waiter *waiter = TAILQ_FIRST(&file->waiters), *next; waiter; waiter = next) {
         next = TAILQ_NEXT(waiter, link);
-        if (waiter->wait == WAIT_COPY)
-            connection_verdict(waiter, &verdict);
+        if (waiter->kind == WAIT_COPY)
+            waiter->answer(waiter->owner, verdict->code, verdict->text);
     }
 }

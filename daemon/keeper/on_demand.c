@@ -7,13 +7,13 @@
  *
  * The keeper leaves when the daemon exits cleanly, when its folder is gone, when it is told to
  * stop, or when daemons keep failing before they listen. The next job then starts another. */
+#include "common/base/say.h"
 #include "common/base/sys.h"
 #include "common/base/text.h"
-#include "common/config/conf.h"
 #include "common/ipc/folder.h"
+#include "common/ipc/keeper_link.h"
 #include "daemon/keeper/keeper.h"
 #include "daemon/keeper/process.h"
-#include "daemon/server/daemon.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,6 +34,7 @@ enum { MESSAGES_LIMIT = 1 << 20, MOST_FALSE_STARTS = 10, READY_FD = 3 };
 
 struct keeper {
     const char *path;
+    daemon_main *run;
     int folder, lock, signals;
     int verdict; /* to the starter; -1 once given */
     bool stopping;
@@ -93,25 +94,13 @@ static void copy_messages(struct keeper *keeper)
         text_copy(keeper->last_words, sizeof keeper->last_words, stamp_end + 3);
 }
 
-static int run_daemon(const char *path, int ready, int messages)
+static int run_daemon(const struct keeper *keeper, int ready, int messages)
 {
     if (dup2(messages, STDERR_FILENO) < 0 || dup2(ready, READY_FD) < 0)
         return DAEMON_CANNOT_START;
     process_close_from(READY_FD + 1);
     process_reset_signals();
-    struct daemon_options options = {.folder = path,
-                                     .strictness = LENIENT,
-                                     .on_demand = true,
-                                     .leaves_when_idle = true,
-                                     .keeper_link = -1,
-                                     .ready = READY_FD};
-    struct error error;
-    if (conf_settings(LENIENT, &options.settings, &error) < 0) {
-        say(SAY_ERROR, "%s", error.text);
-        return DAEMON_CANNOT_START;
-    }
-    say_set_level(options.settings.log);
-    return daemon_run(&options);
+    return keeper->run(keeper->path, READY_FD);
 }
 
 static int start_daemon(struct keeper *keeper, struct error *error)
@@ -121,7 +110,7 @@ static int start_daemon(struct keeper *keeper, struct error *error)
     keeper->last_words[0] = '\0';
     keeper->pid = pipe(ready) < 0 || pipe(messages) < 0 ? -1 : fork();
     if (keeper->pid == 0)
-        exit(run_daemon(keeper->path, ready[1], messages[1]));
+        exit(run_daemon(keeper, ready[1], messages[1]));
     sys_close(&ready[1]);
     sys_close(&messages[1]);
     keeper->ready = ready[0];
@@ -245,7 +234,7 @@ static int detach_and_keep(struct keeper *keeper, struct error *error)
     return keep(keeper, error);
 }
 
-static int start_keeper(const char *given, struct error *error)
+static int start_keeper(const char *given, daemon_main *run, struct error *error)
 {
     char path[PATH_MAX];
     int verdict[2];
@@ -253,7 +242,7 @@ static int start_keeper(const char *given, struct error *error)
     process_reset_signals();
     if (process_fill_standard_streams(error) < 0)
         return -1;
-    struct keeper keeper = {.path = *given == '/' ? given : path};
+    struct keeper keeper = {.path = *given == '/' ? given : path, .run = run};
     if ((keeper.folder = folder_open(given, true, error)) < 0)
         return -1;
     if (*given != '/' && sys_path_of(keeper.folder, path) < 0)
@@ -275,10 +264,10 @@ static int start_keeper(const char *given, struct error *error)
     return error->code ? -1 : 0;
 }
 
-int keeper_on_demand(const char *folder)
+int keeper_on_demand(const char *folder, daemon_main *run)
 {
     struct error error = {0};
-    if (start_keeper(folder, &error) == 0)
+    if (start_keeper(folder, run, &error) == 0)
         return EXIT_DONE;
     char line[4 * sizeof error.text];
     text_escape(line, sizeof line, error.text);

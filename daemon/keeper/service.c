@@ -9,11 +9,11 @@
 #include "common/base/sys.h"
 #include "common/base/text.h"
 #include "common/config/conf.h"
+#include "common/ipc/keeper_link.h"
 #include "common/ipc/protocol.h"
 #include "daemon/keeper/keeper.h"
 #include "daemon/keeper/process.h"
 #include "daemon/keeper/tenant.h"
-#include "daemon/server/daemon.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -35,7 +35,7 @@ enum {
 
 struct keeper {
     const struct settings *settings; /* as at the start */
-    struct ground ground;
+    struct service_files files;
     int signals;
     int64_t stop_ms;               /* when daemons are killed; 0 until the service is stopping */
     int64_t beat_ms, next_beat_ms; /* for systemd's watchdog; 0 without one */
@@ -56,7 +56,7 @@ static struct tenant *find_tenant(struct keeper *keeper, uid_t uid)
     }
     for (int i = 0; i < MOST_TENANTS && !spare; i++)
         if (keeper->tenants[i].state == TENANT_BROKEN &&
-            !ground_has_logs(&keeper->ground, keeper->tenants[i].uid))
+            !service_files_has_logs(&keeper->files, keeper->tenants[i].uid))
             spare = &keeper->tenants[i];
     if (spare)
         *spare = (struct tenant){.uid = uid, .link = -1};
@@ -70,14 +70,14 @@ static void adopt(void *context, uid_t uid)
     if (!tenant)
         keeper->must_scan = true;
     else if (tenant->state == TENANT_NONE)
-        tenant_start(tenant, &keeper->ground);
+        tenant_start(tenant, &keeper->files);
 }
 
 static void scan_spool(struct keeper *keeper)
 {
     struct error error;
     keeper->must_scan = false;
-    if (ground_each_with_logs(&keeper->ground, adopt, keeper, &error) < 0)
+    if (service_files_each_with_logs(&keeper->files, adopt, keeper, &error) < 0)
         say(SAY_ERROR, "%s", error.text);
 }
 
@@ -112,7 +112,7 @@ static void hand_over(struct keeper *keeper, int connection)
     }
     if (tenant->state == TENANT_NONE ||
         (tenant->state == TENANT_BROKEN && now_ms() - tenant->changed_ms > REFUSAL_MS))
-        tenant_start(tenant, &keeper->ground);
+        tenant_start(tenant, &keeper->files);
     if (tenant->state == TENANT_BROKEN)
         refuse(connection, EIO, "the service cannot start your daemon; its log has the cause");
     else if (tenant->link >= 0)
@@ -122,7 +122,7 @@ static void hand_over(struct keeper *keeper, int connection)
 static void take_connections(struct keeper *keeper)
 {
     for (int i = 0; i < ACCEPTS_A_TURN; i++) {
-        int connection = accept4(keeper->ground.listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        int connection = accept4(keeper->files.listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (connection < 0 && errno != EAGAIN && errno != ECONNABORTED) {
             say_once(SAY_ERROR, "cannot take a connection: %s", strerror(errno));
             sys_sleep_ms(100); /* the listener stays ready, and would spin the loop */
@@ -150,7 +150,7 @@ static void reap(struct keeper *keeper)
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
         for (int i = 0; i < MOST_TENANTS; i++)
             if (keeper->tenants[i].state == TENANT_RUNNING && keeper->tenants[i].pid == pid)
-                tenant_ended(&keeper->tenants[i], &keeper->ground, status);
+                tenant_ended(&keeper->tenants[i], &keeper->files, status);
     if (keeper->must_scan && !keeper->stop_ms)
         scan_spool(keeper);
 }
@@ -178,7 +178,7 @@ static void begin_stop(struct keeper *keeper)
     }
     keeper->stop_ms = now_ms() + STOP_MS;
     sd_notify(0, "STOPPING=1\nSTATUS=Draining before the stop");
-    sys_close(&keeper->ground.listener);
+    sys_close(&keeper->files.listener);
     say(SAY_INFO, "stopping %d daemons", signal_daemons(keeper, SIGTERM));
     signal_daemons(keeper, SIGCONT);
 }
@@ -205,10 +205,11 @@ static int64_t run_timers(struct keeper *keeper)
             continue;
         if (tenant->due_ms > now)
             next = MIN(next, tenant->due_ms);
-        else if (tenant->state == TENANT_BROKEN && !ground_has_logs(&keeper->ground, tenant->uid))
+        else if (tenant->state == TENANT_BROKEN &&
+                 !service_files_has_logs(&keeper->files, tenant->uid))
             tenant->state = TENANT_NONE;
         else {
-            tenant_start(tenant, &keeper->ground);
+            tenant_start(tenant, &keeper->files);
             next = now;
         }
     }
@@ -247,7 +248,7 @@ static void take_turn(struct keeper *keeper)
             watched[i].events |= POLLOUT;
     }
     watched[MOST_TENANTS] = (struct pollfd){keeper->signals, POLLIN, 0};
-    watched[MOST_TENANTS + 1] = (struct pollfd){keeper->ground.listener, POLLIN, 0};
+    watched[MOST_TENANTS + 1] = (struct pollfd){keeper->files.listener, POLLIN, 0};
     int64_t wait_ms = next_ms == INT64_MAX ? -1 : MAX(MIN(next_ms - now_ms(), INT32_MAX), 0);
     keep_alert(false);
     if (poll(watched, COUNT_OF(watched), (int)wait_ms) < 0) {
@@ -282,7 +283,7 @@ int keeper_service(const struct settings *settings)
     process_reset_signals();
     if (process_fill_standard_streams(&error) < 0 || process_leave_directory(&error) < 0 ||
         (keeper.signals = process_watch_signals(&error)) < 0 ||
-        ground_open(&keeper.ground, settings, &error) < 0) {
+        service_files_open(&keeper.files, settings, &error) < 0) {
         say(SAY_ERROR, "%s", error.text);
         /* An unsafe place is a fault of the configuration: systemd is not to try again. */
         return error.code == EPERM ? EXIT_USAGE : EXIT_FAILED;
@@ -292,16 +293,16 @@ int keeper_service(const struct settings *settings)
         keeper.beat_ms = MAX((int64_t)(watchdog_us / 1000 / 3), 1);
 
     scan_spool(&keeper);
-    say(SAY_INFO, "serving %s on %s", keeper.ground.spool_path, settings->socket);
-    sd_notifyf(0, "READY=1\nSTATUS=Spool: %s", keeper.ground.spool_path);
+    say(SAY_INFO, "serving %s on %s", keeper.files.spool_path, settings->socket);
+    sd_notifyf(0, "READY=1\nSTATUS=Spool: %s", keeper.files.spool_path);
     while (!keeper.stop_ms || (now_ms() < keeper.stop_ms && signal_daemons(&keeper, 0) > 0))
         take_turn(&keeper);
 
     int killed = signal_daemons(&keeper, SIGKILL);
     if (killed)
         say(SAY_WARN, "killed %d daemons that had not finished", killed);
-    if (ground_each_with_logs(&keeper.ground, report_leftover, NULL, &error) < 0)
+    if (service_files_each_with_logs(&keeper.files, report_leftover, NULL, &error) < 0)
         say(SAY_WARN, "%s", error.text);
-    ground_withdraw(&keeper.ground);
+    service_files_withdraw(&keeper.files);
     return EXIT_DONE;
 }

@@ -110,34 +110,35 @@ static void take_name(int directory, const char *path)
             status.st_uid, aside);
 }
 
-static int open_spool(struct ground *ground, const char *configured, struct error *error)
+static int open_spool(struct service_files *files, const char *configured, struct error *error)
 {
     struct stat status = {0};
     char inner[PATH_MAX];
-    if ((ground->spool = open_trusted(configured, ground->spool_path, &status, error)) < 0)
+    if ((files->spool = open_trusted(configured, files->spool_path, &status, error)) < 0)
         return -1;
     if (others_may_write(&status)) {
-        take_name(ground->spool, ground->spool_path);
-        sys_close(&ground->spool);
-        if (!text_format(inner, sizeof inner, "%s/%s", ground->spool_path, SERVICE_SHARED_NAME))
+        take_name(files->spool, files->spool_path);
+        sys_close(&files->spool);
+        if (!text_format(inner, sizeof inner, "%s/%s", files->spool_path, SERVICE_SHARED_NAME))
             return error_set(error, ENAMETOOLONG, "the path is too long");
-        if ((ground->spool = open_trusted(inner, ground->spool_path, &status, error)) < 0)
+        if ((files->spool = open_trusted(inner, files->spool_path, &status, error)) < 0)
             return -1;
     }
     if (others_may_write(&status) || !(status.st_mode & S_IXOTH))
         return error_set(error, EPERM, "users must be able to enter %s, but not to write there",
-                         ground->spool_path);
+                         files->spool_path);
     return 0;
 }
 
 /* Any user can open the public lock file, and so could hold it against the next start. Services
  * therefore exclude each other by a file that only root can open. */
-static int claim_socket(struct ground *ground, int directory, const char *name, struct error *error)
+static int claim_socket(struct service_files *files, int directory, const char *name,
+                        struct error *error)
 {
     char claim[PATH_MAX];
     text_format(claim, sizeof claim, "%s" CLAIM_SUFFIX, name);
-    ground->claim = openat(directory, claim, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (ground->claim >= 0 && flock(ground->claim, LOCK_EX | LOCK_NB) == 0)
+    files->claim = openat(directory, claim, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (files->claim >= 0 && flock(files->claim, LOCK_EX | LOCK_NB) == 0)
         return 0;
     return errno == EWOULDBLOCK ? error_set(error, EBUSY, "a service already runs there")
                                 : error_system(error, "cannot lock %s", claim);
@@ -145,36 +146,37 @@ static int claim_socket(struct ground *ground, int directory, const char *name, 
 
 /* The socket is open to all before it gets its name. Jobs wait for a socket that is missing or
  * dead, but fail at one that denies them. */
-static int open_listener(struct ground *ground, int directory, const char *name,
+static int open_listener(struct service_files *files, int directory, const char *name,
                          struct error *error)
 {
     char draft[PATH_MAX];
     text_format(draft, sizeof draft, "%s" DRAFT_SUFFIX, name);
-    if ((ground->listener = socket_listen(directory, draft)) < 0 ||
+    if ((files->listener = socket_listen(directory, draft)) < 0 ||
         fchmodat(directory, draft, 0666, 0) < 0 || renameat(directory, draft, directory, name) < 0)
         return error_system(error, "cannot listen");
     return 0;
 }
 
 /* The public lock file is a new one at each start, locked and complete before it gets its name. */
-static int announce(struct ground *ground, int directory, const char *name, struct error *error)
+static int announce(struct service_files *files, int directory, const char *name,
+                    struct error *error)
 {
     char draft[PATH_MAX], lock[PATH_MAX], text[PATH_MAX + 32];
     text_format(draft, sizeof draft, "%s" DRAFT_SUFFIX, name);
     text_format(lock, sizeof lock, "%s" SERVICE_LOCK_SUFFIX, name);
-    text_format(text, sizeof text, "%d\n%s\n", getpid(), ground->spool_path);
+    text_format(text, sizeof text, "%d\n%s\n", getpid(), files->spool_path);
     if (unlinkat(directory, draft, 0) < 0 && errno != ENOENT)
         return error_system(error, "cannot remove %s", draft);
-    ground->lock = openat(directory, draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (ground->lock < 0 || flock(ground->lock, LOCK_EX | LOCK_NB) < 0 ||
-        sys_write_at(ground->lock, text, strlen(text), 0) < 0 || fchmod(ground->lock, 0644) < 0 ||
+    files->lock = openat(directory, draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (files->lock < 0 || flock(files->lock, LOCK_EX | LOCK_NB) < 0 ||
+        sys_write_at(files->lock, text, strlen(text), 0) < 0 || fchmod(files->lock, 0644) < 0 ||
         renameat(directory, draft, directory, lock) < 0)
         return error_system(error, "cannot write %s", lock);
     return 0;
 }
 
 /* Returns the socket's directory, once no other service can use the socket. */
-static int reserve_socket(struct ground *ground, const char *socket, const char *name,
+static int reserve_socket(struct service_files *files, const char *socket, const char *name,
                           struct error *error)
 {
     char parent[PATH_MAX], real[PATH_MAX];
@@ -188,32 +190,33 @@ static int reserve_socket(struct ground *ground, const char *socket, const char 
     else if (!*name ||
              (fstatat(directory, name, &old, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISSOCK(old.st_mode)))
         error_set(error, EPERM, "something that is not a socket has that name");
-    else if (claim_socket(ground, directory, name, error) == 0)
+    else if (claim_socket(files, directory, name, error) == 0)
         return directory;
     sys_close(&directory);
     return -1;
 }
 
 /* The claim comes first, so that a second service never touches the spool. */
-int ground_open(struct ground *ground, const struct settings *settings, struct error *error)
+int service_files_open(struct service_files *files, const struct settings *settings,
+                       struct error *error)
 {
     umask(022);
     const char *slash = strrchr(settings->socket, '/');
     const char *name = slash ? slash + 1 : settings->socket;
-    int directory = reserve_socket(ground, settings->socket, name, error), result = 0;
-    if (directory >= 0 && open_spool(ground, settings->spool, error) < 0)
+    int directory = reserve_socket(files, settings->socket, name, error), result = 0;
+    if (directory >= 0 && open_spool(files, settings->spool, error) < 0)
         result = error_wrap(error, "spool %s", settings->spool);
-    else if (directory < 0 || open_listener(ground, directory, name, error) < 0 ||
-             announce(ground, directory, name, error) < 0)
+    else if (directory < 0 || open_listener(files, directory, name, error) < 0 ||
+             announce(files, directory, name, error) < 0)
         result = error_wrap(error, "socket %s", settings->socket);
     sys_close(&directory);
     return result;
 }
 
 /* Else a user who locked the old file would make jobs wait for a service that has gone. */
-void ground_withdraw(const struct ground *ground)
+void service_files_withdraw(const struct service_files *files)
 {
-    if (ftruncate(ground->lock, 0) < 0)
+    if (ftruncate(files->lock, 0) < 0)
         say(SAY_WARN, "cannot empty the socket's lock file: %s", strerror(errno));
 }
 
@@ -224,16 +227,16 @@ static struct short_text folder_name(uid_t uid)
     return name;
 }
 
-int ground_make_folder(const struct ground *ground, uid_t uid, char path[PATH_MAX],
-                       struct error *error)
+int service_files_make_folder(const struct service_files *files, uid_t uid, char path[PATH_MAX],
+                              struct error *error)
 {
     struct short_text name = folder_name(uid);
     struct stat status;
-    if (!text_format(path, PATH_MAX, "%s/%s", ground->spool_path, name.text))
+    if (!text_format(path, PATH_MAX, "%s/%s", files->spool_path, name.text))
         return error_set(error, ENAMETOOLONG, "the spool's path is too long");
-    if (mkdirat(ground->spool, name.text, 0700) < 0 && errno != EEXIST)
+    if (mkdirat(files->spool, name.text, 0700) < 0 && errno != EEXIST)
         return error_system(error, "cannot make %s", path);
-    int folder = openat(ground->spool, name.text, OPEN_DIRECTORY), result = 0;
+    int folder = openat(files->spool, name.text, OPEN_DIRECTORY), result = 0;
     if (folder < 0 || fstat(folder, &status) < 0)
         result = error_system(error, "cannot open %s", path);
     else if (status.st_uid != uid && status.st_uid != 0)
@@ -244,24 +247,25 @@ int ground_make_folder(const struct ground *ground, uid_t uid, char path[PATH_MA
     return result;
 }
 
-bool ground_has_logs(const struct ground *ground, uid_t uid)
+bool service_files_has_logs(const struct service_files *files, uid_t uid)
 {
-    int folder = openat(ground->spool, folder_name(uid).text, OPEN_DIRECTORY);
+    int folder = openat(files->spool, folder_name(uid).text, OPEN_DIRECTORY);
     bool found = folder >= 0 && folder_has_logs(folder);
     sys_close(&folder);
     return found;
 }
 
-int ground_each_with_logs(const struct ground *ground, void (*visit)(void *context, uid_t uid),
-                          void *context, struct error *error)
+int service_files_each_with_logs(const struct service_files *files,
+                                 void (*visit)(void *context, uid_t uid), void *context,
+                                 struct error *error)
 {
-    DIR *directory = opendir(ground->spool_path);
+    DIR *directory = opendir(files->spool_path);
     if (!directory)
-        return error_system(error, "cannot list %s", ground->spool_path);
+        return error_system(error, "cannot list %s", files->spool_path);
     for (struct dirent *entry; (entry = readdir(directory));) {
         const char *digits = entry->d_name + strcspn(entry->d_name, "0123456789");
         uid_t uid = (uid_t)strtoul(digits, NULL, 10);
-        if (strcmp(entry->d_name, folder_name(uid).text) == 0 && ground_has_logs(ground, uid))
+        if (strcmp(entry->d_name, folder_name(uid).text) == 0 && service_files_has_logs(files, uid))
             visit(context, uid);
     }
     closedir(directory);

@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-struct ground {
+struct service_files {
     char spool_path[PATH_MAX];
     int spool;
     int listener;
@@ -14,15 +14,17 @@ struct ground {
 };
 
 /* Makes the spool, takes the socket and announces the service. The caller exits on failure. */
-int ground_open(struct ground *ground, const struct settings *settings, struct error *error);
+int service_files_open(struct service_files *files, const struct settings *settings,
+                       struct error *error);
 
 /* Takes the announcement back. */
-void ground_withdraw(const struct ground *ground);
+void service_files_withdraw(const struct service_files *files);
 
 /* Makes sure that the user has a private folder, and gives its path. */
-int ground_make_folder(const struct ground *ground, uid_t uid, char path[PATH_MAX],
-                       struct error *error);
-bool ground_has_logs(const struct ground *ground, uid_t uid);
+int service_files_make_folder(const struct service_files *files, uid_t uid, char path[PATH_MAX],
+                              struct error *error);
+bool service_files_has_logs(const struct service_files *files, uid_t uid);
 /* Calls `visit` for each user whose folder has logs. */
-int ground_each_with_logs(const struct ground *ground, void (*visit)(void *context, uid_t uid),
-                          void *context, struct error *error);
+int service_files_each_with_logs(const struct service_files *files,
+                                 void (*visit)(void *context, uid_t uid), void *context,
+                                 struct error *error);

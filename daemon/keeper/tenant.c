@@ -1,9 +1,9 @@
 #include "daemon/keeper/tenant.h"
 
 #include "common/base/sys.h"
+#include "common/ipc/keeper_link.h"
 #include "daemon/keeper/keeper.h"
 #include "daemon/keeper/process.h"
-#include "daemon/server/daemon.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,12 +36,13 @@ static void choose_environment(char *chosen[MOST_VARIABLES + 1])
 /* Runs in the child, since the user database and the spool's disk may be slow. Returns only on
  * failure. The exec leaves none of root's memory behind, and gives the process back its
  * /proc/self/fd, which a change of user takes away. */
-static int become_daemon(uid_t uid, const struct ground *ground, int link, struct error *error)
+static int become_daemon(uid_t uid, const struct service_files *files, int link,
+                         struct error *error)
 {
     /* A keeper that is killed must not leave its locks with a child that is stuck below. */
-    close(ground->claim);
-    close(ground->lock);
-    close(ground->listener);
+    close(files->claim);
+    close(files->lock);
+    close(files->listener);
 
     char folder[PATH_MAX], *environment[MOST_VARIABLES + 1];
     const struct passwd *account = getpwuid(uid);
@@ -50,7 +51,7 @@ static int become_daemon(uid_t uid, const struct ground *ground, int link, struc
     gid_t gid = account->pw_gid;
     if (initgroups(account->pw_name, gid) < 0)
         return error_system(error, "cannot set its groups");
-    if (ground_make_folder(ground, uid, folder, error) < 0)
+    if (service_files_make_folder(files, uid, folder, error) < 0)
         return -1;
 
     int null = open("/dev/null", O_RDWR);
@@ -91,14 +92,14 @@ static void close_link(struct tenant *tenant)
     tenant->busy = false;
 }
 
-void tenant_start(struct tenant *tenant, const struct ground *ground)
+void tenant_start(struct tenant *tenant, const struct service_files *files)
 {
     int pair[2] = {-1, -1};
     int type = SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC;
     tenant->pid = socketpair(AF_UNIX, type, 0, pair) < 0 ? -1 : fork();
     if (tenant->pid == 0) {
         struct error error;
-        become_daemon(tenant->uid, ground, pair[1], &error);
+        become_daemon(tenant->uid, files, pair[1], &error);
         say(SAY_ERROR, "no daemon for uid %u: %s", tenant->uid, error.text);
         _exit(DAEMON_CANNOT_START);
     }
@@ -115,7 +116,7 @@ void tenant_start(struct tenant *tenant, const struct ground *ground)
     change(tenant, TENANT_RUNNING, 0);
 }
 
-void tenant_ended(struct tenant *tenant, const struct ground *ground, int status)
+void tenant_ended(struct tenant *tenant, const struct service_files *files, int status)
 {
     int code = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
     /* ALREADY_RUNS: the daemon of a keeper that was killed is still finishing. */
@@ -123,7 +124,7 @@ void tenant_ended(struct tenant *tenant, const struct ground *ground, int status
     say(expected ? SAY_INFO : SAY_WARN, "daemon %d of uid %u %s", tenant->pid, tenant->uid,
         process_ending(status).text);
     close_link(tenant);
-    if (code == EXIT_DONE && !ground_has_logs(ground, tenant->uid))
+    if (code == EXIT_DONE && !service_files_has_logs(files, tenant->uid))
         change(tenant, TENANT_NONE, 0);
     else if (code == DAEMON_CANNOT_START)
         change(tenant, TENANT_BROKEN, BROKEN_RETRY_MS);

@@ -15,7 +15,7 @@ struct tenant {
     enum tenant_state state;
     uid_t uid;
     pid_t pid;
-    int link; /* see daemon.h; -1 when closed */
+    int link; /* see keeper_link.h; -1 when closed */
     bool busy;
     uint32_t told; /* the busy count that the daemon last got */
     int strikes;
@@ -23,9 +23,9 @@ struct tenant {
 };
 
 /* Starts the daemon of `tenant->uid`, or leaves the tenant BROKEN. */
-void tenant_start(struct tenant *tenant, const struct ground *ground);
+void tenant_start(struct tenant *tenant, const struct service_files *files);
 /* The daemon has ended with this status from waitpid. */
-void tenant_ended(struct tenant *tenant, const struct ground *ground, int status);
+void tenant_ended(struct tenant *tenant, const struct service_files *files, int status);
 /* Sends the busy count, and a client's connection unless it is -1. False if there is no room. */
 bool tenant_send(struct tenant *tenant, uint32_t busy_count, int connection);
 /* Reads one report from a link that is ready. */

@@ -4,6 +4,7 @@
 #include "daemon/server/connection.h"
 
 /* Answers a SEGMENT request, now or once there is room. */
-void room_request(struct connection *connection, uint64_t sequence, int64_t size, bool may_wait);
+void backpressure_request(struct connection *connection, uint64_t sequence, int64_t size,
+                          bool may_wait);
 /* Call when segments may have been freed, or a drain has failed. */
-void room_review(struct server *server);
+void backpressure_review(struct server *server);

@@ -1,10 +1,14 @@
-/* The requests of the `spillway` command. */
+#include "daemon/server/commands.h"
+
+#include "common/base/say.h"
 #include "common/base/sys.h"
-#include "daemon/server/connection.h"
+#include "daemon/file/copy.h"
+#include "daemon/file/draining.h"
+#include "daemon/file/handles.h"
+#include "daemon/file/reports.h"
 #include "daemon/server/status.h"
 
 #include <errno.h>
-#include <string.h>
 
 static int send_status(struct connection *connection, struct error *error)
 {
@@ -20,31 +24,32 @@ static int send_status(struct connection *connection, struct error *error)
 
 static int set_paused(struct connection *connection, bool paused)
 {
-    connection->server->paused = paused;
+    connection->server->files.paused = paused;
     say(SAY_INFO, "background draining is %s", paused ? "paused" : "resumed");
-    files_wake(connection->server);
+    file_wake_all(&connection->server->files);
     connection_verdict(connection, NULL);
     return 0;
 }
 
 static int need_closed(struct file *file, struct error *error)
 {
-    file_check_ranks(file);
-    if (file->handles > 0)
+    handles_end_dead(file);
+    if (file->state == FILE_OPEN)
         return error_set(error, EBUSY, "a job still has it open");
-    if (file->copy_to)
-        return error_set(error, EBUSY, "its logs are being written to %s", file->copy_to);
+    if (file->copy)
+        return error_set(error, EBUSY, "its logs are being written to %s", copy_path(file));
     return 0;
 }
 
-static int abandon(struct connection *connection, struct file *file, struct error *error)
+static int discard(struct connection *connection, struct file *file, struct error *error)
 {
     if (need_closed(file, error) < 0)
         return -1;
-    connection->size = file_pending_bytes(file);
-    file->abandoned = true;
-    file->post_retry_ms = 0;
-    connection_wait(connection, WAIT_GONE, file);
+    connection_wait(connection, WAIT_DISCARD, file);
+    file_discard(file);
+    reports_retry_now(file);
+    /* At once, so that no request finds an unreadable entry's blank board in another state. */
+    file_advance(file);
     return 0;
 }
 
@@ -53,13 +58,10 @@ static int copy(struct connection *connection, struct file *file, const char *pa
 {
     if (*path != '/')
         return error_set(error, EINVAL, "the path to write to must be absolute");
-    if (file->unreadable)
-        return error_set(error, EBADMSG, "%s", file->error.text);
-    if (need_closed(file, error) < 0)
+    if (file->state == FILE_UNREADABLE)
+        return error_set(error, EBADMSG, "%s", file->health.error.text);
+    if (need_closed(file, error) < 0 || copy_begin(file, path, error) < 0)
         return -1;
-    if (!(file->copy_to = strdup(path)))
-        return error_set(error, ENOMEM, "the daemon is out of memory");
-    batch_task_cancel(file->batch);
     connection_wait(connection, WAIT_COPY, file);
     return 0;
 }
@@ -70,17 +72,15 @@ static int recover(struct connection *connection, struct file *file, const struc
     bool force = request->flags & FLAG_FORCE;
     if (*request->text)
         return copy(connection, file, request->text, error);
-    if (force && file->finished && file_has_loss(file))
-        return abandon(connection, file, error);
+    if (force && file_state_is_finished(file->state) && file_has_loss(file))
+        return discard(connection, file, error);
 
-    file->retry_ms = file->post_retry_ms = 0;
-    file->post_failures = 0; /* or the answer would not wait for the ledger */
-    connection->ticket = ++file->drains.asked;
+    draining_retry_now(file);
+    reports_retry_now(file);
+    reports_forget_failures(file); /* or the answer would not wait for the ledger */
+    connection_wait(connection, WAIT_RECOVERY, file);
     if (force)
-        file->force_ticket = connection->ticket;
-    connection->size = file_pending_bytes(file);
-    connection_wait(connection, WAIT_OUTCOME, file);
-    connection->tell = true;
+        draining_force(file, connection->waiter.ticket);
     return 0;
 }
 
@@ -98,10 +98,10 @@ int command_serve(struct connection *connection, const struct message *request, 
     default:
         return error_set(error, EPROTO, "request %u needs a handle", request->type);
     }
-    struct file *file = file_find(connection->server, request->entry);
+    struct file *file = file_find(&connection->server->files, request->entry);
     if (!file)
         return error_set(error, ENOENT, "the daemon has no logs of it");
     file_wake(file);
-    return request->type == MESSAGE_DISCARD ? abandon(connection, file, error)
+    return request->type == MESSAGE_DISCARD ? discard(connection, file, error)
                                             : recover(connection, file, request, error);
 }

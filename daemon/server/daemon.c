@@ -1,7 +1,16 @@
 /* Starting, listening, signals, and leaving. */
+#include "daemon/server/daemon.h"
+
+#include "common/base/say.h"
 #include "common/base/sys.h"
 #include "common/config/conf.h"
-#include "daemon/server/connection.h"
+#include "common/ipc/folder.h"
+#include "common/ipc/keeper_link.h"
+#include "daemon/file/adopt.h"
+#include "daemon/file/schedule.h"
+#include "daemon/server/backpressure.h"
+#include "daemon/server/clients.h"
+#include "daemon/server/status.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,72 +35,26 @@ static struct server server;
 static int listener = -1;
 static uv_poll_t listener_poll, keeper_poll;
 static uv_timer_t accept_timer;
-static int64_t stop_ms;
 
-static void on_leave_timer(uv_timer_t *timer)
+static void before_remove(void *owner, struct file *file)
 {
-    server_review(timer->data);
+    status_remember(owner, file);
 }
 
-static bool has_drained_for_stop(void)
+static void after_advance(void *owner)
 {
-    const struct file *file;
-    TAILQ_FOREACH(file, &server.files, link) {
-        const struct tickets *drains = &file->drains;
-        if (file->stop_ticket > MAX(drains->served, drains->refused) ||
-            (file->handles == 0 && file_is_busy(file)))
-            return false;
-    }
-    return true;
-}
-
-static int64_t leave_due(void)
-{
-    if (server.stopping)
-        return has_drained_for_stop() ? 0 : stop_ms + DAEMON_GRACE_MS;
-    bool idle = server.file_count == server.kept_count && server.connections == 0 && !server.paused;
-    if (!idle || !server.options.leaves_when_idle)
-        return NEVER;
-    return server.last_file_ms + server.options.settings.idle_ms;
-}
-
-void server_review(struct server *self)
-{
-    bool busy = self->draining > 0;
-    char byte = busy ? 1 : 0;
-    if (busy != self->told_busy && self->options.keeper_link >= 0 &&
-        send(self->options.keeper_link, &byte, 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1)
-        self->told_busy = busy;
-    int64_t due = leave_due();
-    uv_timer_stop(&self->leave_timer);
-    if (due <= now_ms())
-        uv_stop(&self->loop);
-    else if (due != NEVER)
-        uv_timer_start(&self->leave_timer, on_leave_timer, (uint64_t)(due - now_ms() + 1), 0);
+    backpressure_review(owner);
+    server_review(owner);
 }
 
 static void apply_settings(void)
 {
     const struct settings *settings = &server.options.settings;
     say_set_level(settings->log);
-    spool_configure(&server.spool, settings);
-    server.meter.limit = settings->bandwidth ? MAX(settings->bandwidth / server.busy_shares, 1) : 0;
-    server.pool.drain_limit = settings->threads;
-}
-
-static void stop(void)
-{
-    if (server.stopping)
-        return;
-    server.stopping = true;
-    stop_ms = now_ms();
-    struct file *file;
-    TAILQ_FOREACH(file, &server.files, link) {
-        if (file->trouble < TROUBLE_FAILED)
-            file->stop_ticket = ++file->drains.asked;
-    }
-    files_wake(&server);
-    server_review(&server);
+    spool_configure(&server.files.spool, settings);
+    server.files.meter.limit =
+        settings->bandwidth ? MAX(settings->bandwidth / server.busy_shares, 1) : 0;
+    server.files.pool.drain_limit = server.files.writers = settings->threads;
 }
 
 static void on_signal(uv_signal_t *signal, int number)
@@ -104,14 +67,14 @@ static void on_signal(uv_signal_t *signal, int number)
         if (signalled && !server.options.leaves_when_idle)
             uv_stop(signal->loop);
         signalled = true;
-        stop();
+        server_stop(&server);
     } else if (conf_settings(server.options.strictness, &settings, &error) < 0) {
         say(SAY_ERROR, "%s; keeping the old settings", error.text);
     } else {
         server.options.settings = settings;
         apply_settings();
         say(SAY_INFO, "read the settings again");
-        files_wake(&server);
+        file_wake_all(&server.files);
         server_review(&server);
     }
 }
@@ -129,7 +92,7 @@ static void on_listener(uv_poll_t *poll, int status, int events)
     (void)status, (void)events;
     int socket = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (socket >= 0) {
-        connection_accept(&server, socket);
+        clients_accept(&server, socket);
     } else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
         say_once(SAY_WARN, "cannot accept a connection: %s", strerror(errno));
         uv_poll_stop(poll);
@@ -144,13 +107,13 @@ static void on_keeper(uv_poll_t *poll, int status, int events)
     struct message_fds fds;
     ssize_t size = packet_receive(server.options.keeper_link, &shares, sizeof shares, &fds);
     for (int i = 0; i < fds.count; i++)
-        connection_accept(&server, fds.fd[i]);
+        clients_accept(&server, fds.fd[i]);
     if (size == sizeof shares && shares != server.busy_shares) {
         server.busy_shares = MAX(shares, 1);
         apply_settings();
     } else if (size == 0 || status < 0) {
         uv_poll_stop(poll);
-        stop();
+        server_stop(&server);
     }
 }
 
@@ -158,7 +121,7 @@ static void on_keeper(uv_poll_t *poll, int status, int events)
 static void on_folder_change(uv_fs_event_t *watch, const char *name, int events, int status)
 {
     (void)name, (void)events, (void)status;
-    if (faccessat(server.spool.folder, FOLDER_DAEMON_LOCK, F_OK, 0) < 0 && errno == ENOENT) {
+    if (faccessat(server.files.spool.folder, FOLDER_DAEMON_LOCK, F_OK, 0) < 0 && errno == ENOENT) {
         say(SAY_INFO, "leaving, since %s was removed", server.options.folder);
         uv_stop(watch->loop);
     }
@@ -173,8 +136,9 @@ static void set_limits(void)
             limit = raised;
     }
     int spare = MAX((int)MIN(limit.rlim_cur, 1 << 20) - FDS_SET_ASIDE, 64);
-    server.most_files = MIN(spare / (FDS_A_FILE + 2), MOST_FILES);
-    server.most_connections = MIN(spare - server.most_files * (FDS_A_FILE - 1), MOST_CONNECTIONS);
+    server.files.most_files = MIN(spare / (FDS_A_FILE + 2), MOST_FILES);
+    server.most_connections =
+        MIN(spare - server.files.most_files * (FDS_A_FILE - 1), MOST_CONNECTIONS);
     /* So that each batch's memory goes back to the system, whichever worker had it. */
     mallopt(M_MMAP_THRESHOLD, 128 * 1024);
     signal(SIGPIPE, SIG_IGN);
@@ -188,7 +152,7 @@ static int watch(struct error *error)
     static uv_fs_event_t folder_watch;
     uv_loop_t *loop = &server.loop;
     int link = server.options.keeper_link;
-    listener = socket_listen(server.spool.folder, FOLDER_SOCKET);
+    listener = socket_listen(server.files.spool.folder, FOLDER_SOCKET);
     if (listener < 0)
         return error_system(error, "cannot listen in %s", server.options.folder);
     int code = uv_poll_init(loop, &listener_poll, listener);
@@ -218,15 +182,14 @@ static int start(struct error *error)
                                     : error_system(error, "cannot lock %s", path);
     server.recent = json_array();
     if (!server.recent || uv_loop_init(&server.loop) != 0 ||
-        pool_init(&server.pool, &server.loop, server.options.settings.threads) < 0)
+        pool_init(&server.files.pool, &server.loop, server.options.settings.threads) < 0)
         return error_set(error, ENOMEM, "cannot start: out of memory, threads or descriptors");
     uv_timer_init(&server.loop, &accept_timer);
     uv_timer_init(&server.loop, &server.leave_timer);
-    server.leave_timer.data = &server;
-    if (spool_open(&server.spool, folder, error) < 0 ||
+    if (spool_open(&server.files.spool, folder, error) < 0 ||
         (server.control_fd = control_open(folder, error)) < 0 ||
-        !(server.control = control_map(server.control_fd, error)) ||
-        adopt_spool(&server, error) < 0)
+        !(server.files.control = control_map(server.control_fd, error)) ||
+        adopt_spool(&server.files, path, error) < 0)
         return error_wrap(error, "%s", path);
     apply_settings();
     return watch(error);
@@ -236,10 +199,12 @@ int daemon_run(const struct daemon_options *options)
 {
     server.options = *options;
     server.busy_shares = 1;
-    server.last_file_ms = now_ms();
-    sys_host_name(server.host);
-    TAILQ_INIT(&server.files);
-    TAILQ_INIT(&server.wanting_room);
+    sys_host_name(server.files.host);
+    server.files.loop = &server.loop;
+    server.files.owner = &server;
+    server.files.before_remove = before_remove;
+    server.files.after_advance = after_advance;
+    schedule_init(&server.files);
     set_limits();
     struct error error;
     if (start(&error) < 0) {
@@ -247,20 +212,20 @@ int daemon_run(const struct daemon_options *options)
         return error.code == EALREADY ? DAEMON_ALREADY_RUNS : DAEMON_CANNOT_START;
     }
     say(SAY_INFO, "serving %s, with room for %s", options->folder,
-        text_size(server.spool.capacity).text);
+        text_size(server.files.spool.capacity).text);
     if (options->ready >= 0 && write(options->ready, "", 1) < 0)
         say(SAY_DEBUG, "nobody waits for the start any more");
     sys_close(&server.options.ready);
 
-    files_wake(&server);
+    file_wake_all(&server.files);
     /* Whoever started it is about to connect, however short `idle` is. */
-    uv_timer_start(&server.leave_timer, on_leave_timer, 1000, 0);
+    server_review_in(&server, 1000);
     uv_run(&server.loop, UV_RUN_DEFAULT);
 
-    unlinkat(server.spool.folder, FOLDER_SOCKET, 0);
-    spool_trim(&server.spool);
-    if (server.file_count > server.kept_count)
+    unlinkat(server.files.spool.folder, FOLDER_SOCKET, 0);
+    spool_trim(&server.files.spool);
+    if (server.files.count > server.files.kept_count)
         say(SAY_WARN, "leaving %d unfinished files in %s for the next daemon",
-            server.file_count - server.kept_count, options->folder);
+            server.files.count - server.files.kept_count, options->folder);
     return EXIT_DONE;
 }

@@ -1,15 +1,18 @@
-/* The requests of ranks. Nothing in a request is trusted beyond its own file. */
+/* Nothing in a request is trusted beyond its own file. */
+#include "daemon/server/requests.h"
+
 #include "common/base/sys.h"
+#include "daemon/file/draining.h"
+#include "daemon/file/handles.h"
+#include "daemon/file/lifetime.h"
+#include "daemon/file/reports.h"
 #include "daemon/server/backpressure.h"
-#include "daemon/server/connection.h"
+#include "daemon/server/commands.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-enum {
-    LONGEST_HEARTBEAT_MS = 250,
-    CLOSING_MS = 10, /* for the rest of an early close, before a drain fills the link */
-};
+enum { LONGEST_HEARTBEAT_MS = 250 };
 
 static int greet(struct connection *connection, const struct message *request)
 {
@@ -25,25 +28,28 @@ static int greet(struct connection *connection, const struct message *request)
     return 0;
 }
 
-static void bind_slot(struct connection *connection, struct file *file, uint32_t slot)
+/* A rank sends those of the target and its directory. The file takes the ones that it lacks. */
+static void take_descriptors(struct file *file, struct message_fds *fds)
 {
-    connection->file = file;
-    connection->slot = slot;
-    file->connected[slot] = true;
-    file->connections++;
-    file_wake(file);
+    if (fds->count != 2)
+        return;
+    batch_task_offer_target(file->batch, &fds->fd[0]);
+    if (file->directory < 0) {
+        file->directory = fds->fd[1];
+        fds->fd[1] = -1;
+    }
 }
 
 static int give_log(struct connection *connection, struct file *file, uint32_t flags,
                     struct error *error)
 {
     uint32_t slot;
-    int fd = file_add_handle(file, &slot, error);
+    int fd = handles_add(file, &slot, error);
     if (fd < 0) {
         file_wake(file);
         return -1;
     }
-    bind_slot(connection, file, slot);
+    connection_attach(connection, file, slot);
     struct message reply;
     message_init(&reply, MESSAGE_REPLY);
     reply.flags = flags;
@@ -60,7 +66,7 @@ static struct file *find_inode(struct server *server, uint64_t device, uint64_t 
                                bool (*suits)(struct file *file))
 {
     struct file *file;
-    TAILQ_FOREACH_REVERSE(file, &server->files, file_list, link)
+    TAILQ_FOREACH_REVERSE(file, &server->files.list, file_list, link)
     {
         const struct identity *identity = &file->store.identity;
         if (identity->device == device && identity->inode == inode && suits(file))
@@ -71,15 +77,16 @@ static struct file *find_inode(struct server *server, uint64_t device, uint64_t 
 
 static bool is_joinable(struct file *file)
 {
-    file_check_ranks(file);
-    return file->handles > 0 && file->store.identity.nodes == 1 && file->trouble != TROUBLE_HELD;
+    handles_end_dead(file);
+    return file->state == FILE_OPEN && file->store.identity.nodes == 1 &&
+           file->health.state != HEALTH_HELD;
 }
 
 static bool has_open(struct server *server, const struct attach_request *wanted)
 {
     struct file *file;
-    TAILQ_FOREACH(file, &server->files, link)
-        if (file->store.identity.open_id == wanted->open_id && !file->finished)
+    TAILQ_FOREACH(file, &server->files.list, link)
+        if (file->store.identity.open_id == wanted->open_id && !file_state_is_finished(file->state))
             break;
     return file != NULL;
 }
@@ -98,10 +105,10 @@ static int attach(struct connection *connection, const struct message *request,
     if ((file && !file->store.board->active) || has_open(connection->server, wanted))
         return error_set(error, EAGAIN, "another handle is just opening it");
     bool joined = file != NULL;
-    if (!file && !(file = file_create(connection->server, request, error)))
+    if (!file && !(file = lifetime_create(&connection->server->files, request, error)))
         return -1;
     if (!joined || file->directory < 0)
-        file_take_descriptors(file, fds);
+        take_descriptors(file, fds);
     return give_log(connection, file, joined ? FLAG_JOINED : 0, error);
 }
 
@@ -110,27 +117,25 @@ static int reattach(struct connection *connection, struct file *file, const stru
 {
     const struct board *board = file->store.board;
     struct error complaint;
-    if (file->unreadable && file_complaint(file, &complaint))
+    if (file->state == FILE_UNREADABLE && file_complaint(file, &complaint))
         return error_set(error, EIO, "%s", complaint.text);
     if (request->slot >= board_slots(board) || board->slot[request->slot].state == SLOT_ABORTED)
         return error_set(error, EINVAL, "the daemon knows no such log");
-    if (file->connected[request->slot])
+    if (handles_is_connected(file, (uint32_t)request->slot))
         return error_set(error, EAGAIN, "the log's last connection is still open");
-    if (!file->kept)
-        file_take_descriptors(file, fds);
+    if (!file_state_is_kept(file->state))
+        take_descriptors(file, fds);
     /* What failed for want of the descriptors may work now. */
-    file->post_retry_ms = 0;
-    if (file->trouble != TROUBLE_NONE)
-        file->retry_ms = 0;
-    bind_slot(connection, file, (uint32_t)request->slot);
+    reports_retry_now(file);
+    draining_retry_now(file);
+    connection_attach(connection, file, (uint32_t)request->slot);
     connection_verdict(connection, NULL);
     return 0;
 }
 
-static int await_drain(struct connection *connection, enum wait wait, struct file *file)
+static int await(struct connection *connection, enum wait_kind kind, struct file *file)
 {
-    connection->ticket = ++file->drains.asked;
-    connection_wait(connection, wait, file);
+    connection_wait(connection, kind, file);
     file_advance(file);
     return 0;
 }
@@ -138,8 +143,8 @@ static int await_drain(struct connection *connection, enum wait wait, struct fil
 /* Logs that are stuck, with their job gone, are the ledger's to report when the file is opened. */
 static bool is_observable(struct file *file)
 {
-    return file->store.board->active && !file->finished &&
-           (file->handles > 0 || file->trouble < TROUBLE_FAILED);
+    return file->store.board->active && !file_state_is_finished(file->state) &&
+           (file->state == FILE_OPEN || !health_is_stuck(file->health.state));
 }
 
 static int observe(struct connection *connection, const struct message *request)
@@ -148,14 +153,14 @@ static int observe(struct connection *connection, const struct message *request)
                                    request->observe.inode, is_observable);
     struct range range = {request->observe.start, request->observe.end};
     /* With no rank left to explain it, a write anywhere in the file would have the logs held. */
-    if (file && file->handles == 0 && range.start < range.end)
+    if (file && file->state != FILE_OPEN && range.start < range.end)
         range = (struct range){0, INT64_MAX};
     if (file && board_overlaps(file->store.board, range)) {
         connection->server->fences++;
-        return await_drain(connection, WAIT_FENCE, file);
+        return await(connection, WAIT_FENCE, file);
     }
     if (file && (request->flags & FLAG_POLL)) {
-        file->bell.listened_ms = 0;
+        reports_listen_now(file);
         file_wake(file);
     }
     struct message reply;
@@ -173,21 +178,21 @@ static int request_segment(struct connection *connection, const struct message *
     if (slot->state != SLOT_OPEN || sequence < current || sequence > current + 1 ||
         sequence >= UINT32_MAX - 1)
         return error_set(error, EINVAL, "that segment is not the log's next");
-    room_request(connection, sequence, request->segment.size, !(request->flags & FLAG_NO_WAIT));
+    backpressure_request(connection, sequence, request->segment.size,
+                         !(request->flags & FLAG_NO_WAIT));
     return 0;
 }
 
 static int close_log(struct connection *connection, const struct message *request)
 {
     struct file *file = connection->file;
-    file_end_handle(file, connection->slot, SLOT_CLOSED);
+    handles_end(file, connection->slot, SLOT_CLOSED);
     connection_detach(connection);
     /* What is already known to have failed is reported now, however early the close. */
-    if (!(request->flags & FLAG_NO_WAIT) || file->shared || file->trouble >= TROUBLE_FAILED ||
-        file_has_loss(file))
-        return await_drain(connection, WAIT_OUTCOME, file);
-    if (file->handles == 0)
-        file->look_ms = now_ms() + CLOSING_MS;
+    if (!(request->flags & FLAG_NO_WAIT) || reports_is_shared(file) ||
+        health_is_stuck(file->health.state) || file_has_loss(file))
+        return await(connection, WAIT_OUTCOME, file);
+    draining_note_early_close(file);
     connection_verdict(connection, NULL);
     return 0;
 }
@@ -199,32 +204,28 @@ static int serve_handle(struct connection *connection, const struct message *req
     switch (request->type) {
     case MESSAGE_ACTIVATE:
         file->store.board->active = true;
-        connection_wait(connection, WAIT_POSTED, file);
-        break;
+        return await(connection, WAIT_FIRST_PAGE, file);
     case MESSAGE_SEGMENT:
         return request_segment(connection, request, error);
     case MESSAGE_WAKE:
-        break;
+        file_advance(file);
+        return 0;
     case MESSAGE_FENCE:
         connection->server->fences += !(request->flags & FLAG_SYNC);
-        return await_drain(connection, WAIT_FENCE, file);
+        return await(connection, WAIT_FENCE, file);
     case MESSAGE_SYNC_LOG:
-        connection->ticket = ++file->syncs.asked;
-        connection_wait(connection, WAIT_LOG_SYNC, file);
-        break;
+        return await(connection, WAIT_LOG_FLUSH, file);
     case MESSAGE_CLOSE:
         return close_log(connection, request);
     default:
         return error_set(error, EPROTO, "request %u is not for a handle", request->type);
     }
-    file_advance(file);
-    return 0;
 }
 
 static int serve_entry(struct connection *connection, const struct message *request,
                        struct message_fds *fds, struct error *error)
 {
-    struct file *file = file_find(connection->server, request->entry);
+    struct file *file = file_find(&connection->server->files, request->entry);
     if (!file && request->type == MESSAGE_AWAIT) {
         struct message reply;
         message_init(&reply, MESSAGE_REPLY);
@@ -232,19 +233,19 @@ static int serve_entry(struct connection *connection, const struct message *requ
         connection_reply(connection, &reply, -1);
         return 0;
     }
-    if (!file || (request->type == MESSAGE_JOIN && file->handles == 0))
+    if (!file || (request->type == MESSAGE_JOIN && file->state != FILE_OPEN))
         return error_set(error, ENOENT, "the daemon has no such file");
     if (request->type == MESSAGE_JOIN)
         return give_log(connection, file, 0, error);
     if (request->type == MESSAGE_REATTACH)
         return reattach(connection, file, request, fds, error);
-    return await_drain(connection, WAIT_OUTCOME, file);
+    return await(connection, WAIT_OUTCOME, file);
 }
 
 int request_serve(struct connection *connection, const struct message *request,
                   struct message_fds *fds, struct error *error)
 {
-    if (connection->wait != WAIT_NONE && request->type != MESSAGE_WAKE)
+    if (connection->waiter.kind != WAIT_NONE && request->type != MESSAGE_WAKE)
         return error_set(error, EPROTO, "a request came before the last one was answered");
     if (request->type == MESSAGE_HELLO)
         return greet(connection, request);

@@ -1,46 +1,44 @@
-/* The state of a running daemon. All of it belongs to the loop, which makes no call that could
- * wait for the parallel file system. */
+/* The state of a running daemon, and when it leaves. All of it belongs to the loop. */
 #pragma once
 
-#include "common/ipc/folder.h"
-#include "daemon/server/daemon.h"
-#include "daemon/spool/spool.h"
-#include "daemon/work/meter.h"
-#include "daemon/work/pool.h"
+#include "common/config/settings.h"
+#include "daemon/file/file.h"
 
 #include <jansson.h>
 
-TAILQ_HEAD(file_list, file);
-TAILQ_HEAD(connection_list, connection);
+struct daemon_options {
+    const char *folder; /* absolute; made if missing */
+    struct settings settings;
+    enum strictness strictness; /* for reading the settings again on SIGHUP */
+    bool on_demand;
+    bool leaves_when_idle;
+    int keeper_link; /* -1 outside the service. When it closes, the daemon acts as on SIGTERM */
+    int ready;       /* -1, or a descriptor that gets one byte and is closed once it listens */
+};
 
 struct server {
     struct daemon_options options;
-    char host[HOST_SIZE];
     uv_loop_t loop;
-    struct pool pool;
-    struct spool spool;
-    struct meter meter;
-    struct control *control;
+    struct file_set files;
     int control_fd;
 
-    struct file_list files; /* oldest first */
-    int file_count, kept_count, most_files;
-    int handles;
     int connections, most_connections;
-    struct connection_list wanting_room;
     int64_t full_ms; /* since when writers have found no room, or 0 */
 
-    bool paused, stopping;
-    int draining;         /* files with a batch under way */
+    int64_t stop_ms;      /* when it was told to stop, or 0 */
     bool told_busy;       /* what the keeper last heard */
     uint32_t busy_shares; /* daemons that divide the bandwidth */
-    int64_t last_file_ms; /* when a file last had business here */
     uv_timer_t leave_timer;
 
-    /* For the status. The totals are those of files that are gone. */
+    /* For the status. The bytes are those of files that are gone. */
     json_t *recent;
-    int64_t staged_bytes, drained_bytes, fences, retries;
+    int64_t staged_bytes, drained_bytes, fences;
 };
 
-/* Call when files or connections have come or gone, or a drain has begun or ended. */
+/* Call when files or connections have come or gone, or a batch has begun or ended. It tells the
+ * keeper whether the daemon is busy, and stops the loop when it is time to leave. */
 void server_review(struct server *server);
+/* The same, after a pause. */
+void server_review_in(struct server *server, int64_t pause_ms);
+/* Drains what is pending, for at most DAEMON_GRACE_MS, and leaves. */
+void server_stop(struct server *server);

@@ -1,6 +1,7 @@
 #include "daemon/server/status.h"
 
 #include "common/base/sys.h"
+#include "daemon/file/handles.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,14 +27,14 @@ static json_t *escaped(const char *text)
 static const char *state_name(const struct file *file)
 {
     const struct board *board = file->store.board;
-    if (file->trouble == TROUBLE_HELD && !file->abandoned)
+    if (file->health.state == HEALTH_HELD && !file_state_is_discarded(file->state))
         return "held";
-    if (file->abandoned && !file->kept)
+    if (file->state == FILE_DISCARDING || file->state == FILE_DISCARDED)
         return "aborted";
-    if (file->trouble == TROUBLE_FAILED || (file_has_loss(file) && !file_is_pending(file)))
+    if (file->health.state == HEALTH_FAILED || (file_has_loss(file) && !file_is_pending(file)))
         return "failed";
-    if (!file->finished)
-        return file->handles > 0 ? "open" : "draining";
+    if (!file_state_is_finished(file->state))
+        return file->state == FILE_OPEN ? "open" : "draining";
     for (uint32_t i = 0; i < board_slots(board); i++)
         if (board->slot[i].state == SLOT_ABORTED)
             return "aborted";
@@ -59,7 +60,7 @@ static json_t *describe(struct file *file, bool leaving, struct totals *totals)
     const struct identity *identity = &file->store.identity;
     int64_t staged = file_staged_bytes(file), pending = file_pending_bytes(file);
     int64_t drained = MAX(staged - pending, file->adopted_bytes);
-    int64_t rate = pending && !leaving ? batch_task_rate(file->batch, drained) : 0;
+    int64_t rate = pending && !leaving && !file->copy ? batch_task_rate(file->batch, drained) : 0;
     pending = leaving ? 0 : pending;
     totals->staged += staged - file->adopted_bytes;
     totals->drained += drained - file->adopted_bytes;
@@ -69,7 +70,7 @@ static json_t *describe(struct file *file, bool leaving, struct totals *totals)
     char inode[24];
     text_format(inode, sizeof inode, "%" PRIu64, identity->inode);
     struct error complaint;
-    bool complains = !file->kept && file_complaint(file, &complaint);
+    bool complains = !file_state_is_kept(file->state) && file_complaint(file, &complaint);
     json_t *object = json_pack("{ss ss ss so so ss}", "id", store_name(identity->id).text,
                                "open_id", store_name(identity->open_id).text, "inode", inode,
                                "path", escaped(identity->path), "job", escaped(identity->job),
@@ -79,16 +80,15 @@ static json_t *describe(struct file *file, bool leaving, struct totals *totals)
     set_number(object, "drained_bytes", drained);
     set_number(object, "pending_bytes", pending);
     set_number(object, "rate", rate);
-    set_number(object, "ranks", file->handles);
-    json_object_set_new(object, "kept", json_boolean(file->kept && !leaving));
+    set_number(object, "ranks", handles_count(file));
+    json_object_set_new(object, "kept", json_boolean(file_state_is_kept(file->state) && !leaving));
     json_object_set_new(object, "error", complains ? escaped(complaint.text) : json_null());
     json_object_set_new(object, "lost", lost_ranges(file->progress));
     return object;
 }
 
-void status_remember(struct file *file)
+void status_remember(struct server *server, struct file *file)
 {
-    struct server *server = file->server;
     /* An open that was not staged after all. */
     if (!file->store.board->active)
         return;
@@ -104,11 +104,11 @@ static json_t *describe_daemon(const struct server *server)
 {
     json_t *object = json_pack("{si ss so sb sb}", "pid", (int)getpid(), "version",
                                SPILLWAY_VERSION, "spool", escaped(server->options.folder), "paused",
-                               server->paused, "on_demand", server->options.on_demand);
+                               server->files.paused, "on_demand", server->options.on_demand);
     set_number(object, "uid", geteuid());
-    set_number(object, "used_bytes", server->spool.used);
-    set_number(object, "recycled_bytes", server->spool.recycled);
-    set_number(object, "capacity_bytes", server->spool.capacity);
+    set_number(object, "used_bytes", server->files.spool.used);
+    set_number(object, "recycled_bytes", server->files.spool.recycled);
+    set_number(object, "capacity_bytes", server->files.spool.capacity);
     set_number(object, "bandwidth", server->options.settings.bandwidth);
     return object;
 }
@@ -118,15 +118,15 @@ static json_t *describe_all(struct server *server)
     struct totals totals = {server->staged_bytes, server->drained_bytes, 0, 0};
     json_t *files = json_copy(server->recent), *sums = json_object();
     struct file *file;
-    TAILQ_FOREACH(file, &server->files, link)
+    TAILQ_FOREACH(file, &server->files.list, link)
         json_array_append_new(files, describe(file, false, &totals));
     set_number(sums, "staged_bytes", totals.staged);
     set_number(sums, "drained_bytes", totals.drained);
     set_number(sums, "pending_bytes", totals.pending);
-    set_number(sums, "target_writes", server->meter.writes);
-    set_number(sums, "target_bytes", server->meter.bytes);
+    set_number(sums, "target_writes", server->files.meter.writes);
+    set_number(sums, "target_bytes", server->files.meter.bytes);
     set_number(sums, "fences", server->fences);
-    set_number(sums, "retries", server->retries);
+    set_number(sums, "retries", server->files.retries);
     set_number(sums, "rate", totals.rate);
     return json_pack("{so so so}", "daemon", describe_daemon(server), "totals", sums, "files",
                      files);

@@ -1,0 +1,131 @@
+#include "daemon/file/report_rules.h"
+
+enum {
+    /* How often the bell is read: while other nodes may be waiting for a call, while anything else
+     * is pending, and otherwise. */
+    BEHIND_POLL_MS = 4,
+    PENDING_POLL_MS = 100,
+    IDLE_POLL_MS = 1000,
+    NODES_A_POLL_MS = 20,
+    PROGRESS_REPORT_MS = 1000,
+};
+
+/* Other nodes take a change of the mtime as ours if it is within `timeout` of `writing_ns`. */
+bool report_announces(const struct ledger_page *page, int64_t timeout_ms, int64_t wall_ns)
+{
+    return page->writing_ns && (wall_ns - page->writing_ns) / 1000000 < timeout_ms / 2;
+}
+
+static enum node_state state_of(const struct report_facts *facts)
+{
+    bool open = facts->state == FILE_OPEN;
+    if (facts->state == FILE_DISCARDING || (facts->lost && (open || !facts->pending)))
+        return NODE_LOST;
+    if (health_is_stuck(facts->health))
+        return facts->health == HEALTH_HELD ? NODE_HELD : NODE_FAILED;
+    return open ? NODE_OPEN : facts->pending ? NODE_DRAINING : NODE_DONE;
+}
+
+void report_compose(const struct report_history *history, const struct report_facts *facts,
+                    struct ledger_page *page)
+{
+    *page = (struct ledger_page){.rounds = history->bell.rounds,
+                                 .answered = history->bell.answered,
+                                 .drained_call = facts->drained_call,
+                                 .pending_bytes = facts->pending_bytes,
+                                 .mtime_ns = facts->mtime_ns,
+                                 .writing_ns = facts->unexplained_ns,
+                                 .state = state_of(facts)};
+    if (page->state != NODE_DONE && facts->writing)
+        page->writing_ns = facts->wall_ns;
+}
+
+static bool has_news(const struct report_history *history, const struct report_facts *facts,
+                     const struct ledger_page *page)
+{
+    const struct ledger_page *old = &history->page;
+    if (history->must_write || page->rounds != old->rounds)
+        return true;
+    /* On one node, a close that waits will soon remove the ledger anyway. */
+    bool fleeting = page->state == NODE_DRAINING && old->state == NODE_OPEN && facts->nodes == 1 &&
+                    facts->awaited;
+    if (page->state != old->state && !fleeting)
+        return true;
+    if (page->pending_bytes != old->pending_bytes &&
+        facts->now_ms - history->written_ms >= PROGRESS_REPORT_MS)
+        return true;
+    if (facts->nodes == 1)
+        return false;
+    if (page->drained_call != old->drained_call)
+        return true;
+    if (facts->writing)
+        return !report_announces(old, facts->timeout_ms, facts->wall_ns);
+    return page->mtime_ns != old->mtime_ns || !page->writing_ns != !old->writing_ns;
+}
+
+static int64_t poll_ms(const struct report_history *history, const struct report_facts *facts)
+{
+    int64_t interval = facts->pending || facts->writing ? PENDING_POLL_MS : IDLE_POLL_MS;
+    /* A job's second open of the file waits for every node to answer, and mostly follows closely on
+     * its other calls. So the looks thin out gradually after each report. */
+    if (facts->nodes > 1)
+        interval = MIN(interval, BEHIND_POLL_MS + (history->visited_ms - history->written_ms) / 2);
+    interval = MAX(interval, BEHIND_POLL_MS);
+    if (history->page.drained_call < facts->logged_call && facts->state == FILE_OPEN)
+        interval = BEHIND_POLL_MS;
+    interval = MAX(interval, facts->nodes / NODES_A_POLL_MS);
+    return MIN(interval, facts->timeout_ms / 4 + 1);
+}
+
+enum report_action report_decide(const struct report_history *history,
+                                 const struct report_facts *facts, const struct ledger_page *page,
+                                 int64_t *due)
+{
+    bool closed = facts->state != FILE_OPEN;
+    bool ending = facts->state == FILE_DISCARDING || (closed && !facts->pending);
+    bool stuck = closed && !ending && health_is_stuck(facts->health);
+    *due = NEVER;
+    if (stuck && facts->foreign)
+        return REPORT_WAIT;
+    if (facts->now_ms < history->retry_ms) {
+        *due = history->retry_ms;
+        return REPORT_WAIT;
+    }
+    if (ending)
+        return facts->busy ? REPORT_WAIT : REPORT_FINISH;
+    if (!facts->has_ledger)
+        return REPORT_WAIT;
+    if (has_news(history, facts, page))
+        return REPORT_WRITE;
+    /* Its page turns every waiter away, so nobody rings. */
+    if (stuck)
+        return REPORT_WAIT;
+    int64_t poll_due = history->visited_ms + poll_ms(history, facts);
+    if (poll_due <= facts->now_ms)
+        return REPORT_LISTEN;
+    *due = poll_due;
+    return REPORT_WAIT;
+}
+
+void report_hear_bell(struct report_history *history, uint64_t value, bool pending,
+                      struct tickets *drains)
+{
+    struct bell *bell = &history->bell;
+    history->must_write |= value != bell->heard && (bell->ticket || pending);
+    bell->heard = value;
+    /* Waiters count on a round beginning only after the last one was reported. */
+    if (value != bell->answered && !bell->ticket && history->page.rounds == bell->rounds) {
+        bell->answering = value;
+        bell->ticket = tickets_take(drains);
+    }
+}
+
+void report_end_round(struct report_history *history, const struct tickets *drains)
+{
+    struct bell *bell = &history->bell;
+    if (!bell->ticket || ticket_waits(drains, bell->ticket))
+        return;
+    bell->ticket = 0;
+    bell->answered = bell->answering;
+    bell->rounds++;
+}

@@ -1,0 +1,32 @@
+/* Visits a file's ledger when report_rules.h says so, and acts on what it finds there. The visit
+ * that writes the last page finishes the file. */
+#pragma once
+
+#include "daemon/file/file.h"
+
+/* Release with free(), after reports_close. */
+struct reports *reports_new(void);
+/* Closes the ledger. No visit may be under way. */
+void reports_close(struct file *file);
+/* Returns when it wants to run again, or NEVER. */
+int64_t reports_step(struct file *file);
+
+/* The rank that makes the ledger writes this node's first page too. */
+void reports_assume_first_page(struct file *file);
+/* The bell has rung. */
+void reports_listen_now(struct file *file);
+/* Cuts short the pause after a failed visit. */
+void reports_retry_now(struct file *file);
+void reports_forget_failures(struct file *file);
+
+bool reports_has_page(const struct file *file);
+/* Whether a page must be written before this node writes to the target. */
+bool reports_must_announce(const struct file *file);
+/* Whether the ledger has said that another open writes to the target too. */
+bool reports_is_shared(const struct file *file);
+/* Whether a page other than the last is being written. */
+bool reports_is_writing(const struct file *file);
+/* How many visits in a row have failed. */
+int reports_failures(const struct file *file);
+/* The outcome of the last visit, or NULL during one. */
+const struct error *reports_outcome(const struct file *file);

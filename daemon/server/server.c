@@ -1,0 +1,64 @@
+#include "daemon/server/server.h"
+
+#include "common/ipc/keeper_link.h"
+#include "daemon/file/draining.h"
+
+#include <sys/socket.h>
+
+static bool has_drained_for_stop(const struct file_set *files)
+{
+    const struct file *file;
+    TAILQ_FOREACH(file, &files->list, link)
+        if (!draining_may_stop(file))
+            return false;
+    return true;
+}
+
+static int64_t leave_due(const struct server *server)
+{
+    const struct file_set *files = &server->files;
+    if (server->stop_ms)
+        return has_drained_for_stop(files) ? 0 : server->stop_ms + DAEMON_GRACE_MS;
+    bool idle = files->count == files->kept_count && server->connections == 0 && !files->paused;
+    if (!idle || !server->options.leaves_when_idle)
+        return NEVER;
+    return files->last_file_ms + server->options.settings.idle_ms;
+}
+
+static void on_leave_timer(uv_timer_t *timer)
+{
+    server_review(timer->data);
+}
+
+void server_review_in(struct server *server, int64_t pause_ms)
+{
+    server->leave_timer.data = server;
+    uv_timer_start(&server->leave_timer, on_leave_timer, (uint64_t)pause_ms, 0);
+}
+
+void server_review(struct server *server)
+{
+    bool busy = server->files.batches > 0;
+    char byte = busy ? 1 : 0;
+    if (busy != server->told_busy && server->options.keeper_link >= 0 &&
+        send(server->options.keeper_link, &byte, 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1)
+        server->told_busy = busy;
+    int64_t due = leave_due(server), now = now_ms();
+    uv_timer_stop(&server->leave_timer);
+    if (due <= now)
+        uv_stop(&server->loop);
+    else if (due != NEVER)
+        server_review_in(server, due - now + 1);
+}
+
+void server_stop(struct server *server)
+{
+    if (server->stop_ms)
+        return;
+    server->stop_ms = now_ms();
+    struct file *file;
+    TAILQ_FOREACH(file, &server->files.list, link)
+        draining_begin_stop(file);
+    file_wake_all(&server->files);
+    server_review(server);
+}

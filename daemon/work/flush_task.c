@@ -1,0 +1,48 @@
+#include "daemon/work/flush_task.h"
+
+#include "common/base/sys.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+static int flush_segment(int logs, struct segment_id id)
+{
+    int fd = openat(logs, segment_name(id).text, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT ? 0 : -1; /* drained meanwhile */
+    int result = fdatasync(fd);
+    sys_close(&fd);
+    return result;
+}
+
+/* The spool itself need not be readable, and then its folder is as old as the spool. */
+static int flush_names(const struct flush_task *task)
+{
+    int above = openat(task->folder, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int result = above >= 0 ? fsync(above) : 0;
+    sys_close(&above);
+    return result < 0 || fsync(task->folder) < 0 || fsync(task->files) < 0 || fsync(task->logs) < 0
+               ? -1
+               : 0;
+}
+
+static int flush_all(const struct flush_task *task)
+{
+    for (size_t i = 0; i < task->count; i++)
+        if (flush_segment(task->logs, task->segments[i]) < 0)
+            return -1;
+    if (flush_names(task) < 0 || fdatasync(task->store->fd) < 0)
+        return -1;
+    if (!task->seal)
+        return 0;
+    task->store->board->sealed = board_seal(task->store->board);
+    return fdatasync(task->store->fd);
+}
+
+void flush_task_run(struct flush_task *task)
+{
+    task->error.code = 0;
+    if (flush_all(task) < 0)
+        error_system(&task->error, "cannot flush the logs in the spool");
+}
