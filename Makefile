@@ -30,7 +30,7 @@ libraries = $(call ask,--libs $(1)) \
 
 LIBRARY_INCLUDES := $(patsubst -I%,-isystem %,$(call ask,--cflags $(PACKAGES)))
 COMMON_LIBS := $(call libraries,$(COMMON_PACKAGES)) -ldl -lm
-DAEMON_LIBS := $(call libraries,$(DAEMON_PACKAGES)) -lsystemd $(COMMON_LIBS)
+DAEMON_LIBS := $(call libraries,$(DAEMON_PACKAGES)) $(COMMON_LIBS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 COMMON := $(BUILD)/obj/common.a

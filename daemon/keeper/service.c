@@ -12,6 +12,7 @@
 #include "common/ipc/keeper_link.h"
 #include "common/ipc/protocol.h"
 #include "daemon/keeper/keeper.h"
+#include "daemon/keeper/notify.h"
 #include "daemon/keeper/process.h"
 #include "daemon/keeper/tenant.h"
 
@@ -22,7 +23,6 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/wait.h>
-#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 enum {
@@ -177,7 +177,7 @@ static void begin_stop(struct keeper *keeper)
         return;
     }
     keeper->stop_ms = now_ms() + STOP_MS;
-    sd_notify(0, "STOPPING=1\nSTATUS=Draining before the stop");
+    notify_systemd("STOPPING=1\nSTATUS=Draining before the stop");
     sys_close(&keeper->files.listener);
     say(SAY_INFO, "stopping %d daemons", signal_daemons(keeper, SIGTERM));
     signal_daemons(keeper, SIGCONT);
@@ -214,7 +214,7 @@ static int64_t run_timers(struct keeper *keeper)
         }
     }
     if (keeper->beat_ms && keeper->next_beat_ms <= now) {
-        sd_notify(0, "WATCHDOG=1");
+        notify_systemd("WATCHDOG=1");
         keeper->next_beat_ms = now + keeper->beat_ms;
     }
     return keeper->beat_ms ? MIN(next, keeper->next_beat_ms) : next;
@@ -288,13 +288,13 @@ int keeper_service(const struct settings *settings)
         /* An unsafe place is a fault of the configuration: systemd is not to try again. */
         return error.code == EPERM ? EXIT_USAGE : EXIT_FAILED;
     }
-    uint64_t watchdog_us;
-    if (sd_watchdog_enabled(0, &watchdog_us) > 0)
-        keeper.beat_ms = MAX((int64_t)(watchdog_us / 1000 / 3), 1);
+    int64_t watchdog_ms = notify_watchdog_ms();
+    if (watchdog_ms)
+        keeper.beat_ms = MAX(watchdog_ms / 3, 1);
 
     scan_spool(&keeper);
     say(SAY_INFO, "serving %s on %s", keeper.files.spool_path, settings->socket);
-    sd_notifyf(0, "READY=1\nSTATUS=Spool: %s", keeper.files.spool_path);
+    notify_systemd("READY=1\nSTATUS=Spool: %s", keeper.files.spool_path);
     while (!keeper.stop_ms || (now_ms() < keeper.stop_ms && signal_daemons(&keeper, 0) > 0))
         take_turn(&keeper);
 

@@ -113,8 +113,7 @@ fetch_arm_libraries() {
         -o "Dir::Etc::sourceparts=$WORK/apt/none" -o APT::Architecture=arm64
         -o APT::Architectures=arm64 -o APT::Sandbox::User=root -o Acquire::Languages=none)
     "${apt[@]}" update
-    "${apt[@]}" download libconfig{9,-dev} libxxhash{0,-dev} libuv1{,-dev} libsystemd{0,-dev} \
-        libjansson{4,-dev}
+    "${apt[@]}" download libconfig{9,-dev} libxxhash{0,-dev} libuv1{,-dev} libjansson{4,-dev}
     for package in *.deb; do dpkg-deb -x "$package" sysroot; done
 }
 
