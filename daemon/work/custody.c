@@ -53,10 +53,11 @@ int custody_find(const struct store *store, const struct ledger_location *locati
 {
     struct stat status;
     const char *name = base_name(&store->identity);
+    ledger_refresh(location);
     int fd = openat(location->directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT) {
         /* With the ledger missing too, this may be a mount point with nothing mounted. */
-        if (fstatat(location->directory, location->name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+        if (ledger_exists(location) == 1)
             return error_set(error, CUSTODY_HELD, "it was deleted or renamed");
         return error_set(error, ENOENT, "it is missing; is its file system mounted?");
     }
