@@ -1,8 +1,5 @@
-/* Finds the program's MPI at its first MPI-IO call, and decides where each call goes.
- *
- * A PMPI tool that is loaded after this library gets the MPI_ calls first, and its PMPI_ calls come
- * back here. One that looks MPI up by itself would carry calls past the back end, which could then
- * not keep them in order; so with such a tool, as with an unknown MPI, nothing is staged. */
+/* Finds the program's MPI at its first MPI-IO call, and decides where each call goes. With an
+ * unknown MPI, or a tool that would carry calls past the back end, nothing is staged. */
 #include "interpose/front/front.h"
 
 #include <dlfcn.h>
@@ -57,13 +54,13 @@ any_function *front_next(const char *name)
 /* One line for the job, where the launcher tells the rank. */
 static void decline(const char *why, const char *what)
 {
-    static const char *const ranks[] = {"PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK"};
-    for (size_t i = 0; i < COUNT_OF(ranks); i++) {
-        const char *rank = getenv(ranks[i]);
-        if (rank && strcmp(rank, "0") != 0)
-            return;
-    }
-    fprintf(stderr, "spillway: writing directly, with nothing staged: %s: %s\n", why, what);
+    static const char *const ranks[] = {"PMI_RANK",    "PMIX_RANK",      "OMPI_COMM_WORLD_RANK",
+                                        "PALS_RANKID", "FLUX_TASK_RANK", "SLURM_PROCID"};
+    const char *rank = NULL;
+    for (size_t i = 0; !rank && i < COUNT_OF(ranks); i++)
+        rank = getenv(ranks[i]);
+    if (!rank || strcmp(rank, "0") == 0)
+        fprintf(stderr, "spillway: writing directly, with nothing staged: %s: %s\n", why, what);
 }
 
 static const char *abi_of(void *mpi, const char *path)
@@ -98,22 +95,6 @@ static bool load_back_end(const char *abi)
     return false;
 }
 
-/* Routes the calls that a tool wraps to it. Returns the tool's name if it would bypass us. */
-static const char *route_to_tools(void *mpi)
-{
-    const char *bypassing = NULL;
-    for (enum call call = 0; call < CALL_COUNT; call++) {
-        void *next = dlsym(RTLD_NEXT, names[call] + 1);
-        Dl_info tool;
-        if (!next || next == dlsym(mpi, names[call] + 1) || !dladdr(next, &tool))
-            continue;
-        routes.outer[call] = (any_function *)next;
-        if (!object_imports(next, "PMPI_File_"))
-            bypassing = tool.dli_fname;
-    }
-    return bypassing;
-}
-
 static void bind(void)
 {
     const char *path = "none is loaded";
@@ -121,11 +102,11 @@ static void bind(void)
     for (enum call call = 0; mpi && call < CALL_COUNT; call++)
         real[call] = (any_function *)dlsym(mpi, names[call]);
     const char *abi = mpi ? abi_of(mpi, path) : NULL;
-    const char *tool = abi ? route_to_tools(mpi) : NULL;
+    const char *tool = abi ? tools_route(mpi, names, &routes) : NULL;
     if (!abi)
         decline("unknown MPI library", path);
     else if (tool)
-        decline("put libspillway.so after this tool in LD_PRELOAD", tool);
+        decline("name this tool before libspillway.so in LD_PRELOAD", tool);
     else if (load_back_end(abi))
         return;
     for (enum call call = 0; call < CALL_COUNT; call++) {

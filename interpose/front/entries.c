@@ -1,28 +1,32 @@
 /* MPI's entry points. Both names are exported, because Fortran bindings call the PMPI_ ones. */
 #include "interpose/front/front.h"
 
-static inline word enter(any_function *const *route, enum call call, SIX_WORDS)
-{
-    if (route[call])
-        return route[call](a, b, c, d, e, f);
-    return front_bridge.serve(call, (word[]){a, b, c, d, e, f});
-}
-
-#define ENTRY(symbol, route, call)                                   \
-    EXPORT any_function symbol;                                      \
-    word symbol(SIX_WORDS)                                           \
-    {                                                                \
-        return enter(front_routes()->route, call, a, b, c, d, e, f); \
+#define ENTRY(symbol, route, name)                                             \
+    EXPORT any_function symbol;                                                \
+    word symbol(SIX_WORDS)                                                     \
+    {                                                                          \
+        any_function *next = front_routes()->route[CALL_##name];               \
+        return next ? next(a, b, c, d, e, f) : serve_##name(a, b, c, d, e, f); \
     }
 
-#define ENTRIES_STAGE(name) \
-    ENTRY(MPI_##name, outer, CALL_##name) ENTRY(PMPI_##name, inner, CALL_##name)
-#define ENTRIES_FENCE ENTRIES_STAGE
-#define ENTRIES_TRACK ENTRIES_STAGE
-#define ENTRIES_FORWARD(name)
-#define ENTRIES(name, class, traits) ENTRIES_##class(name)
+#define ENTRIES(name)                                                       \
+    static word serve_##name(SIX_WORDS)                                     \
+    {                                                                       \
+        return front_bridge.serve(CALL_##name, (word[]){a, b, c, d, e, f}); \
+    }                                                                       \
+    ENTRY(MPI_##name, outer, name) ENTRY(PMPI_##name, inner, name)
+#define SERVED(name) [CALL_##name] = serve_##name,
 
-FILE_CALLS(ENTRIES)
+#define TAKEN_STAGE(what, name) what(name)
+#define TAKEN_FENCE TAKEN_STAGE
+#define TAKEN_TRACK TAKEN_STAGE
+#define TAKEN_FORWARD(what, name)
+#define ENTRIES_IF_TAKEN(name, class, traits) TAKEN_##class(ENTRIES, name)
+#define SERVED_IF_TAKEN(name, class, traits) TAKEN_##class(SERVED, name)
+
+FILE_CALLS(ENTRIES_IF_TAKEN)
+
+any_function *const front_served[CALL_COUNT] = {FILE_CALLS(SERVED_IF_TAKEN)};
 
 static int finalize(const char *name)
 {

@@ -16,7 +16,13 @@ const struct routes *front_routes(void);
 /* The next definition of one of MPI's functions, even if MPI was loaded privately. */
 any_function *front_next(const char *name);
 
-/* Whether the object that holds `address` refers by name to a symbol with this prefix. */
-bool object_imports(const void *address, const char *prefix);
+/* Each hands its call to the back end, past every tool. NULL for the calls that are left alone. */
+extern any_function *const front_served[CALL_COUNT];
+/* Routes calls, given by their PMPI_ names, through the tools that wrap them. Returns the path of a
+ * tool that would not hand them back, or NULL. */
+const char *tools_route(void *mpi, const char *const names[CALL_COUNT], struct routes *routes);
+
+/* Whether the object that holds `address` refers to this symbol by name. */
+bool object_imports(const void *address, const char *symbol);
 /* A handle for the loaded object that defines `symbol`, made global; or NULL. */
 void *object_defining(const char *symbol, const char **path);

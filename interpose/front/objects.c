@@ -60,7 +60,7 @@ static const void *dynamic_table(const struct link_map *object, ElfW(Sxword) tag
     return (const void *)(address && address < object->l_addr ? object->l_addr + address : address);
 }
 
-bool object_imports(const void *address, const char *prefix)
+bool object_imports(const void *address, const char *symbol)
 {
     static const ElfW(Sxword) tables[][2] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
     Dl_info info;
@@ -74,7 +74,7 @@ bool object_imports(const void *address, const char *prefix)
         size_t count = uses ? dynamic_value(object, tables[i][1]) / sizeof *uses : 0;
         for (size_t use = 0; use < count; use++) {
             const char *name = names + symbols[ELF64_R_SYM(uses[use].r_info)].st_name;
-            if (strncmp(name, prefix, strlen(prefix)) == 0)
+            if (strcmp(name, symbol) == 0)
                 return true;
         }
     }

@@ -25,6 +25,10 @@ $(BUILD)/tests/$(1)/segments.so: tests/programs/mpi/segments.c tests/programs/mp
 	@mkdir -p $$(@D)
 	$$(MPICC_$(1)) $$(MOCK_FLAGS) $$(MPI_INCLUDES_$(1)) -shared $$< -o $$@
 
-test-programs: $(addprefix $(BUILD)/tests/$(1)/,tool_IMPORT.so tool_DLSYM.so segments.so)
+$(BUILD)/tests/$(1)/segments_with_tool: $(addprefix $(BUILD)/tests/$(1)/,tool_POINTER.so segments.so)
+	$$(MPICC_$(1)) -L$$(@D) -Wl,--no-as-needed,-rpath,'$$$$ORIGIN' $$(addprefix -l:,$$(^F)) -o $$@
+
+test-programs: $(addprefix $(BUILD)/tests/$(1)/,segments.so segments_with_tool \
+	$(patsubst %,tool_%.so,IMPORT DLSYM ALIAS POINTER))
 endef
 $(foreach mpi,$(MPIS),$(eval $(call mpi_mocks,$(mpi))))

@@ -1,39 +1,57 @@
-/* A profiling tool, which prints the name of each call that it sees. It reaches MPI through the
- * PMPI_ names: imported, or with BY_DLSYM looked up in the libraries after it, as Darshan does. */
+/* A profiling tool, which prints the name of each call that it sees. It reaches MPI
+ *
+ *   BY_IMPORT    by calling the PMPI_ names
+ *   BY_DLSYM     by looking them up in the libraries after it
+ *   BY_ALIAS     in the same way, but it also wraps the PMPI_ names, and calls some for its own log
+ *   BY_POINTER   like BY_ALIAS, and it exports what it has looked up: this is how Darshan works */
 #include <dlfcn.h>
 #include <mpi.h>
 #include <stdio.h>
 
-#ifdef BY_DLSYM
-#define NEXT(name) ((__typeof__(P##name) *)dlsym(RTLD_NEXT, "P" #name))
+#if defined(BY_ALIAS) || defined(BY_POINTER)
+#define ALIAS(name) __typeof__(name) P##name __attribute__((alias(#name)));
+int write_log(MPI_Comm comm, MPI_Info info, MPI_Datatype type, MPI_File *log);
+int write_log(MPI_Comm comm, MPI_Info info, MPI_Datatype type, MPI_File *log)
+{
+    return PMPI_File_open(comm, "log", MPI_MODE_RDWR, info, log) ||
+           PMPI_File_write_all(*log, "", 0, type, MPI_STATUS_IGNORE) ||
+           PMPI_File_read_all(*log, NULL, 0, type, MPI_STATUS_IGNORE) || PMPI_File_close(log);
+}
 #else
-#define NEXT(name) P##name
+#define ALIAS(name)
 #endif
-#define PASS_ON(name, ...) (puts("tool saw " #name), NEXT(name)(__VA_ARGS__))
 
-int MPI_File_open(MPI_Comm comm, const char *filename, int amode, MPI_Info info, MPI_File *fh)
-{
-    return PASS_ON(MPI_File_open, comm, filename, amode, info, fh);
-}
+#ifdef BY_POINTER
+#define SCOPE
+#else
+#define SCOPE static __attribute__((unused))
+#endif
 
-int MPI_File_write_all(MPI_File fh, const void *buf, int count, MPI_Datatype datatype,
-                       MPI_Status *status)
-{
-    return PASS_ON(MPI_File_write_all, fh, buf, count, datatype, status);
-}
+#ifdef BY_IMPORT
+#define PASS_ON(name, ...) return P##name(__VA_ARGS__)
+#else
+#define PASS_ON(name, ...)                                             \
+    if (!next_##name)                                                  \
+        next_##name = (__typeof__(name) *)dlsym(RTLD_NEXT, "P" #name); \
+    return next_##name(__VA_ARGS__)
+#endif
 
-int MPI_File_read_all(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status)
-{
-    return PASS_ON(MPI_File_read_all, fh, buf, count, datatype, status);
-}
+#define WRAP(name, parameters, ...)                                \
+    SCOPE __typeof__(name) *next_##name __asm__("__real_P" #name); \
+    int name parameters                                            \
+    {                                                              \
+        puts("tool saw " #name);                                   \
+        PASS_ON(name, __VA_ARGS__);                                \
+    }                                                              \
+    ALIAS(name)
 
-int MPI_File_close(MPI_File *fh)
-{
-    return PASS_ON(MPI_File_close, fh);
-}
-
-int MPI_Finalize(void)
-{
-    puts("tool saw MPI_Finalize");
-    return NEXT(MPI_Finalize)();
-}
+WRAP(MPI_File_open, (MPI_Comm comm, const char *filename, int amode, MPI_Info info, MPI_File *fh),
+     comm, filename, amode, info, fh)
+WRAP(MPI_File_write_all,
+     (MPI_File fh, const void *buf, int count, MPI_Datatype datatype, MPI_Status *status), fh, buf,
+     count, datatype, status)
+WRAP(MPI_File_read_all,
+     (MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status), fh, buf, count,
+     datatype, status)
+WRAP(MPI_File_close, (MPI_File * fh), fh)
+WRAP(MPI_Finalize, (void), )
