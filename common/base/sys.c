@@ -125,6 +125,15 @@ int sys_make_directories(const char *path, mode_t mode)
     return mkdir(path, mode) == 0 || errno == EEXIST ? 0 : -1;
 }
 
+void *sys_aligned(size_t alignment, size_t size)
+{
+    void *block = NULL;
+    int code = posix_memalign(&block, alignment, size);
+    if (code)
+        errno = code;
+    return block;
+}
+
 uint64_t sys_random_id(void)
 {
     static _Atomic int64_t calls;

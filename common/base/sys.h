@@ -26,6 +26,9 @@ void sys_close(int *fd);
 /* Like `mkdir -p`. */
 int sys_make_directories(const char *path, mode_t mode);
 
+/* Memory to `free`, or NULL with errno set. Use it for aligned_alloc, which some preloaded
+ * allocators lack: their `free` then crashes on the C library's block. */
+void *sys_aligned(size_t alignment, size_t size);
 /* Never 0. */
 uint64_t sys_random_id(void);
 void sys_sleep_ms(int64_t milliseconds);

@@ -58,7 +58,7 @@ static int read_blocks(struct ledger *ledger, uint32_t first, uint32_t count, vo
                        size_t size, struct error *error)
 {
     size_t bytes = (size_t)count * LEDGER_PAGE;
-    char *pages = aligned_alloc(LEDGER_PAGE, bytes);
+    char *pages = sys_aligned(LEDGER_PAGE, bytes);
     ssize_t got = pages ? read_fresh(ledger, pages, bytes, (off_t)first * LEDGER_PAGE) : -1;
     if (got < 0)
         error_system(error, "cannot read the ledger");

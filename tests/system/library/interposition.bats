@@ -107,3 +107,40 @@ beside_tool() {
     equal "$(warnings tool_DLSYM.so)" 1
     [[ ! -e $SPILLWAY_SPOOL ]]
 }
+
+@test "and for one whose use of PMPI_ names hides that it would" {
+    beside_tool PRELOAD ALIAS
+    equal "$(warnings) $(warnings tool_ALIAS.so)" "1 1"
+    [[ ! -e $SPILLWAY_SPOOL ]]
+}
+
+@test "a tool like Darshan sees its calls, and they are staged: before, after, and linked in" {
+    beside_tool PRELOAD_FIRST POINTER
+    equal "$(warnings) $(reported staged_bytes)" "0 $SHARE"
+    rm data
+    beside_tool PRELOAD POINTER
+    equal "$(warnings) $(reported staged_bytes)" "0 $((2 * SHARE))"
+    rm data
+    run -0 staged 1 "$(program segments_with_tool)" data
+    tool_saw_the_program
+    equal "$(warnings) $(reported staged_bytes)" "0 $((3 * SHARE))"
+}
+
+@test "a tool like Darshan after the library sees the PMPI_ calls of Fortran" {
+    [[ -x $(program fortran_f08) ]] || skip "no Fortran compiler here builds this binding"
+    PRELOAD=$(program tool_POINTER.so) run -0 staged 2 "$(program fortran_f08)"
+    equal "$(warnings) $(reported staged_bytes)" "0 8000"
+    equal "$(grep -c 'tool saw MPI_File_open' <<<"$output")" 2
+}
+
+@test "an allocator that lacks aligned_alloc serves the job and the command" {
+    local allocator=$BUILD/tests/preloads/allocator.so
+    start_daemon
+    spillway pause
+    SPILLWAY_CLOSE=detach PRELOAD_FIRST=$allocator staged 2 "$(program copy_in)" "$allocator" data
+    assert_staged "$(stat -c %s "$allocator")"
+    LD_PRELOAD=$allocator spillway wait data
+    cmp "$allocator" data
+    run -0 nm -Du "$BUILD"/{bin/*,lib/*.so,lib/spillway/*.so}
+    [[ $output == *' calloc'* && $output != *aligned_alloc* ]]
+}
