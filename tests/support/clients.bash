@@ -99,6 +99,11 @@ use_client() {
     pnetcdf) SUFFIX=nc MPI=openmpi ;;
     h5py) SUFFIX=hdf ;;
     mpi4py) SUFFIX=raw ;;
+    petsc4py)
+        # Debian puts it on Python's path only with PETSc's far larger development package.
+        SUFFIX=petsc PYTHONPATH=$(echo /usr/lib/petscdir/*/*-real/lib/python3/dist-packages)
+        export PYTHONPATH
+        ;;
     esac
     if [[ -e $CLIENTS/$1_client.py ]]; then
         need_python "$1"

@@ -28,6 +28,16 @@ def check(path, top, bottom):
         assert_array_equal(file["data"][TOP:], bottom[TOP:])
 
 
+def write_checkpoint(path):
+    file, data = create(path)
+    put_columns(data, 1)
+    file.close()
+
+
+def check_checkpoint(path):
+    check(path, values(1), values(1))
+
+
 def check_collective(path):
     check(path, values(1), np.full((ROWS, COLUMNS), FILL))
 

@@ -120,6 +120,22 @@ static void expect(hid_t file, const char *name, int seed, struct slab slab)
     expect_values(name, seed, slab, values);
 }
 
+static void write_checkpoint(const char *path)
+{
+    hid_t file = create_file(path, false);
+    create_dataset(file, "data", whole, CONTIGUOUS);
+    put(file, "data", 1, rows_of(whole, 0), WRITE_ALL);
+    H5(H5Fflush(file, H5F_SCOPE_GLOBAL));
+    H5(H5Fclose(file));
+}
+
+static void check_checkpoint(const char *path)
+{
+    hid_t file = open_file(path);
+    expect(file, "data", 1, whole);
+    H5(H5Fclose(file));
+}
+
 static void write_contiguous(const char *path)
 {
     hid_t file = create_file(path, false);
@@ -242,6 +258,7 @@ static void check_small(const char *path)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
+        {"checkpoint", write_checkpoint, check_checkpoint},
         {"contiguous", write_contiguous, check_contiguous},
         {"chunked", write_chunked, check_two_parts},
         {"fill", write_fill, check_fill},

@@ -79,6 +79,14 @@ static void check_written(const char *path)
     check_parts(path, 2);
 }
 
+static void write_checkpoint(const char *path)
+{
+    int file = create_file(path, whole.rows, false);
+    put(file, 1, rows_of(top, 0));
+    put(file, 2, rows_of(bottom, 0));
+    NC(nc_close(file));
+}
+
 static void write_fixed(const char *path)
 {
     int file = create_file(path, whole.rows, false);
@@ -130,6 +138,7 @@ static void write_reopen(const char *path)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
+        {"checkpoint", write_checkpoint, check_written},
         {"fixed", write_fixed, check_filled},
         {"records", write_records, check_written},
         {"compressed", write_compressed, check_written},

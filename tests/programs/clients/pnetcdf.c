@@ -77,6 +77,19 @@ static int check_values(const char *path, int bottom_seed, MPI_Offset record_cou
     return file;
 }
 
+static void write_checkpoint(const char *path)
+{
+    int file = create_file(path);
+    put(file, FIXED, 1, rows_of(top, 0));
+    put(file, FIXED, 2, rows_of(bottom, 0));
+    NC(ncmpi_close(file));
+}
+
+static void check_checkpoint(const char *path)
+{
+    NC(ncmpi_close(check_values(path, 2, 0)));
+}
+
 static void write_fill(const char *path)
 {
     int file = create_file(path);
@@ -190,6 +203,7 @@ static void check_clobber(const char *path)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
+        {"checkpoint", write_checkpoint, check_checkpoint},
         {"fill", write_fill, check_fill},
         {"redef", write_redef, check_redef},
         {"independent", write_independent, check_written},
