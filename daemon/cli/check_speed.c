@@ -51,33 +51,78 @@ static int64_t speed_of(int64_t bytes, double seconds)
     return (int64_t)((double)bytes / MAX(seconds, 1e-6));
 }
 
-static void advise(int *status, const struct speeds *speeds, const char *directory,
-                   enum drain_mode in_force, int64_t bandwidth)
+struct timing {
+    int *status;
+    const struct trial_setup *setup;
+    enum drain_mode in_force;
+    int64_t bandwidth, room;
+    struct speeds speeds;
+};
+
+static void measure(struct timing *timing, enum drain_mode mode)
 {
-    struct speed_advice advice = speeds_advise(speeds, in_force, bandwidth);
-    if (!advice.best)
+    struct speeds *speeds = &timing->speeds;
+    bool in_force = mode == timing->in_force, again = speeds->drain[mode];
+    struct round last = {0};
+    struct error error;
+    speeds->drain[mode] = 0;
+    if (time_mode(timing->setup, mode, speeds_first_round(timing->bandwidth), timing->room, &last,
+                  &error) < 0) {
+        check_line(timing->status, in_force ? GRADE_FAIL : GRADE_WARN, "drain = %s: %s",
+                   drain_mode_name(mode), error.text);
         return;
+    }
+    speeds->drain[mode] = speed_of(last.bytes, last.drain_s);
+    speeds->spool = MAX(speeds->spool, speed_of(last.bytes, last.stage_s));
+    check_line(timing->status, GRADE_OK, "drain = %s: %s/s (%s in %s)%s", drain_mode_name(mode),
+               text_size(speeds->drain[mode]).text, text_size(last.bytes).text,
+               text_duration(last.drain_s).text,
+               again      ? ", again"
+               : in_force ? ", in force"
+                          : "");
+}
+
+/* Other load can halve one timing, so a way must win twice to be advised. */
+static struct speed_advice measure_all(struct timing *timing)
+{
+    for (enum drain_mode mode = DRAIN_BUFFERED; mode <= DRAIN_SYNC; mode++)
+        measure(timing, mode);
+    struct speed_advice first = speeds_advise(&timing->speeds, timing->in_force, timing->bandwidth);
+    if (first.mode == timing->in_force || !timing->speeds.drain[timing->in_force])
+        return first;
+    measure(timing, first.mode);
+    measure(timing, timing->in_force);
+    struct speed_advice second =
+        speeds_advise(&timing->speeds, timing->in_force, timing->bandwidth);
+    second.mode = second.mode == first.mode ? first.mode : timing->in_force;
+    return second;
+}
+
+static void tell_advice(const struct timing *timing, struct speed_advice advice)
+{
+    int *status = timing->status;
+    int64_t spool = timing->speeds.spool;
+    const char *in_force = drain_mode_name(timing->in_force), *best = drain_mode_name(advice.mode);
     if (advice.spool_is_slow)
         check_line(status, GRADE_WARN,
                    "the spool, at %s/s, is no faster than %s, so staging gains little there. Set "
                    "`spool` to a faster disk, or `cache = disable` in a rule for this directory",
-                   text_size(speeds->spool).text, directory);
+                   text_size(spool).text, timing->setup->directory);
     else
         check_line(status, GRADE_OK, "the spool takes %s/s, %.1f times the fastest drain",
-                   text_size(speeds->spool).text, (double)speeds->spool / (double)advice.best);
+                   text_size(spool).text, (double)spool / (double)advice.best);
     if (advice.limited)
         check_line(status, GRADE_NOTE,
                    "advice: none, since `bandwidth` holds the drain to %s/s whatever its way",
-                   text_size(bandwidth).text);
-    else if (advice.mode == in_force)
+                   text_size(timing->bandwidth).text);
+    else if (advice.mode == timing->in_force)
         check_line(status, GRADE_OK, "advice: keep the %s drain; no other is clearly faster",
-                   drain_mode_name(in_force));
+                   in_force);
     else
         check_line(status, GRADE_NOTE,
-                   "advice: %s did better than %s, which is in force. If a second check agrees, "
-                   "use --drain=%s, or set it in a rule for this directory",
-                   drain_mode_name(advice.mode), drain_mode_name(in_force),
-                   drain_mode_name(advice.mode));
+                   "advice: %s did better than %s. Try --drain=%s on a job, and if that gains, "
+                   "set it in a rule for this directory",
+                   best, in_force, best);
 }
 
 void check_speed(int *status, const struct trial_setup *setup, enum drain_mode in_force,
@@ -92,20 +137,8 @@ void check_speed(int *status, const struct trial_setup *setup, enum drain_mode i
                    text_size(MAX(in_spool ? limits.spool_room : limits.target_room, 0)).text);
         return;
     }
-    struct speeds speeds = {0};
-    for (enum drain_mode mode = DRAIN_BUFFERED; mode <= DRAIN_SYNC; mode++) {
-        struct round last = {0};
-        struct error error;
-        if (time_mode(setup, mode, speeds_first_round(limits.bandwidth), room, &last, &error) < 0) {
-            check_line(status, mode == in_force ? GRADE_FAIL : GRADE_WARN, "drain = %s: %s",
-                       drain_mode_name(mode), error.text);
-            continue;
-        }
-        speeds.drain[mode] = speed_of(last.bytes, last.drain_s);
-        speeds.spool = MAX(speeds.spool, speed_of(last.bytes, last.stage_s));
-        check_line(status, GRADE_OK, "drain = %s: %s/s (%s in %s)%s", drain_mode_name(mode),
-                   text_size(speeds.drain[mode]).text, text_size(last.bytes).text,
-                   text_duration(last.drain_s).text, mode == in_force ? ", in force" : "");
-    }
-    advise(status, &speeds, setup->directory, in_force, limits.bandwidth);
+    struct timing timing = {status, setup, in_force, limits.bandwidth, room, {0}};
+    struct speed_advice advice = measure_all(&timing);
+    if (advice.best)
+        tell_advice(&timing, advice);
 }

@@ -32,7 +32,7 @@ assert_nothing_left() {
     for mode in buffered direct sync; do [[ $output =~ "ok    drain = $mode: "[0-9.]+\ [KMG]iB/s ]]; done
     [[ $(grep 'drain = .*in force' <<<"$output") == *buffered* ]]
     [[ $output =~ 'the spool takes '|'is no faster than ' ]]
-    status_is '(.files | length) == 4 and .totals.target_bytes >= 3 * 1048576'
+    status_is '(.files | length) >= 4 and .totals.target_bytes >= 3 * 1048576'
     assert_nothing_left
 }
 
