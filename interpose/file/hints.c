@@ -14,7 +14,7 @@ enum { RULE_HINTS_SIZE = 2048, DEFAULT_DOMAIN = 4 * 1024 * 1024, LARGEST_DOMAIN 
 /* What rank 0 decides for all, since ranks on other nodes may read another configuration. */
 struct decision {
     struct {
-        int32_t flush, discard, close, sync, independent, fence_limit;
+        int32_t flush, discard, close, sync, independent, fence_limit, drain;
     } values;
     uint32_t used;
     char hints[RULE_HINTS_SIZE]; /* keys and values, each ending with a NUL */
@@ -143,7 +143,7 @@ MPI_Info hints_resolve(struct team *team, const char *name, MPI_Info given,
     resolve(path, given, team->size > 1 ? team->rank == 0 : mpi_is_first(), settings);
 
     struct decision own = {{settings->flush, settings->discard, settings->close, settings->sync,
-                            settings->independent, settings->fence_limit},
+                            settings->independent, settings->fence_limit, settings->drain},
                            0,
                            ""};
     if (team->rank == 0)
@@ -156,6 +156,7 @@ MPI_Info hints_resolve(struct team *team, const char *name, MPI_Info given,
     settings->sync = decision.values.sync;
     settings->independent = decision.values.independent;
     settings->fence_limit = decision.values.fence_limit;
+    settings->drain = decision.values.drain;
 
     int64_t votes[] = {!settings->cache, settings->cache,
                        memcmp(&own.values, &decision.values, sizeof own.values) != 0};
