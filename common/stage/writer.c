@@ -5,13 +5,12 @@
  * ones go through pwrite, which saves the page faults. */
 #include "common/stage/writer.h"
 
+#include "common/base/filesystem.h"
 #include "common/base/sys.h"
 
 #include <errno.h>
-#include <linux/magic.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/vfs.h>
 
 enum {
     LARGEST_MAPPED = 64 * 1024,
@@ -25,15 +24,6 @@ struct head {
     struct record record;
     struct run runs[MOST_RUNS];
 };
-
-/* Elsewhere, as where blocks are copied on write, allocated space does not rule out SIGBUS. */
-static bool may_map(int fd)
-{
-    struct statfs system;
-    return fstatfs(fd, &system) == 0 &&
-           (system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC ||
-            system.f_type == TMPFS_MAGIC);
-}
 
 static char *mapping_of(struct writer *writer)
 {
@@ -136,7 +126,7 @@ static int begin_segment(struct writer *writer, int64_t wanted, struct error *er
     writer->refused_until_ms = 0;
     writer->next_size = MIN(writer->size * GROWTH, SEGMENT_LARGEST);
     writer->generation = segment_generation(id);
-    writer->may_map = may_map(writer->fd);
+    writer->may_map = filesystem_of(writer->fd)->safe_to_map;
     writer->asked_ahead = false;
     return 0;
 }

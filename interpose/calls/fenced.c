@@ -10,7 +10,7 @@ int fenced_drain(struct handle *handle, struct range range)
     int class = MPI_SUCCESS;
     pthread_mutex_lock(&handle->lock);
     if (fence_together(handle, &footprint, false, &error) == 0 &&
-        (range.start > 0 || refresh_size(handle, range.end, &error) == 0))
+        (range.start > 0 || refresh_before_read(handle, range, &error) == 0))
         error.code = 0;
     if (team_agree(&handle->team, &error) < 0)
         class = handle_fail_together(handle, &error);

@@ -65,8 +65,8 @@ int hand_over_fenced(struct handle *handle, struct access *access, enum reason r
         team_barrier(&handle->team);
     /* A write may read the holes in its span. */
     if (result == 0)
-        result = refresh_size(
-            handle, access->traits & ALL ? INT64_MAX : access->footprint.bounds.end, &error);
+        result = refresh_before_read(
+            handle, access->traits & ALL ? WHOLE_FILE : access->footprint.bounds, &error);
     int class = result < 0 ? handle_fail(handle, &error) : access->class;
     /* The others are in MPI's collective by now, so this rank must join them, with nothing. */
     if (result < 0 && (access->traits & ALL) && access->class == MPI_SUCCESS)

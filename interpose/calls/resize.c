@@ -41,6 +41,9 @@ static int resize(struct handle *handle, enum call call, word *arguments, int64_
     code = forward(call, arguments);
     pthread_mutex_lock(&handle->lock);
     bool failed = team_any(&handle->team, code != MPI_SUCCESS);
+    /* MPI may have made the change on another node. */
+    if (handle->multi_node)
+        pfs_file_refresh_size(&handle->file);
     handle->direct.dirty |= handle->team.rank == 0;
     if (board && handle->team.node_rank == 0)
         direct_record_mtime(board, &handle->file);

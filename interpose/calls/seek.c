@@ -42,7 +42,7 @@ static int seek_end_by_mpi(struct handle *handle, word *arguments)
     pthread_mutex_lock(&handle->lock);
     int result = fence_range(handle, WHOLE_FILE, &error);
     if (result == 0 && handle->state != HANDLE_WATCHED)
-        result = refresh_size(handle, INT64_MAX, &error);
+        result = refresh_before_read(handle, WHOLE_FILE, &error);
     pthread_mutex_unlock(&handle->lock);
     if (result < 0)
         return mpi_raise(handle->mpi, handle_fail(handle, &error));

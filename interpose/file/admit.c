@@ -12,7 +12,6 @@
 #include "interpose/order/open_rule.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -35,7 +34,7 @@ static int make_ledger(const struct applicant *applicant, const struct ledger_he
     struct ledger_page page = {.state = NODE_OPEN}, *first = header.nodes == 1 ? &page : NULL;
     sys_host_name(page.host);
     /* Whoever may write the file may ring the bell. */
-    mode_t mode = (applicant->status->st_mode & 0666) | 0600;
+    mode_t mode = (file->mode & 0666) | 0600;
     if ((old ? ledger_replace(&file->ledger, old->open_id, &header, first, mode, error)
              : ledger_create(&file->ledger, &header, first, mode, error)) < 0)
         return -1;
@@ -85,12 +84,11 @@ static bool announce_sharing(const struct ledger_location *location, uint64_t op
 }
 
 /* Anyone may put a file in a shared directory, but only a writer of the file has a say in it. */
-static bool is_planted(const struct ledger_location *location, const struct stat *file)
+static bool is_planted(const struct pfs_file *file)
 {
-    struct stat ledger;
-    return !(file->st_mode & (S_IWGRP | S_IWOTH)) &&
-           fstatat(location->directory, location->name, &ledger, AT_SYMLINK_NOFOLLOW) == 0 &&
-           ledger.st_uid != file->st_uid && ledger.st_uid != geteuid() && ledger.st_uid != 0;
+    uint32_t owner;
+    return !(file->mode & (S_IWGRP | S_IWOTH)) && ledger_owner(&file->ledger, &owner) == 0 &&
+           owner != file->owner && owner != geteuid() && owner != 0;
 }
 
 static int look_again(struct error *error)
@@ -109,6 +107,7 @@ static int follow_rule(const struct applicant *applicant, struct admission *admi
                                .thorough = applicant->amode & MPI_MODE_CREATE};
     struct error cause;
     enum ledger_outcome outcome = await_ledger(&wait, applicant->team, file->path, "open", &cause);
+    admission->waited = true;
     struct open_facts facts = {.staging = applicant->staging,
                                .writes = !(applicant->amode & MPI_MODE_RDONLY),
                                .creates = applicant->amode & MPI_MODE_CREATE,
@@ -157,12 +156,9 @@ static int apply(const struct applicant *applicant, struct admission *admission,
     const struct ledger_location *location = &applicant->file->ledger;
     if (applicant->staging && make_ledger(applicant, NULL, NULL, admission, error) == 0)
         return 0;
-    if (!applicant->staging &&
-        faccessat(location->directory, location->name, F_OK, AT_SYMLINK_NOFOLLOW | AT_EACCESS) <
-            0 &&
-        errno == ENOENT)
+    if (!applicant->staging && ledger_exists(location) == 0)
         return 0;
-    if (is_planted(location, applicant->status))
+    if (is_planted(applicant->file))
         return error_set(error, EPERM, "another user has made %s", location->name);
     return follow_rule(applicant, admission, error);
 }

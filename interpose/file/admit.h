@@ -6,7 +6,6 @@
 
 struct applicant {
     const struct pfs_file *file;
-    const struct stat *status; /* for its owner and mode */
     const struct team *team;
     int amode;
     bool staging; /* it wants a ledger of its own */
@@ -22,6 +21,7 @@ enum admission_verdict {
 struct admission {
     enum admission_verdict verdict;
     bool marked;
+    bool waited;        /* on a ledger, so drains may have landed since MPI opened the file */
     uint64_t open_id;   /* of the ledger that has the mark */
     struct error error; /* why it is refused; or, if set, why it has no ledger */
 };

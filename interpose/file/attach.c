@@ -7,11 +7,14 @@
 
 #include <errno.h>
 
-static void describe(const struct handle *handle, const struct stat *status,
-                     struct message *request)
+/* Only a node's first rank asks for the size, which may cost a call on every server. */
+static void describe(const struct handle *handle, struct message *request, struct error *error)
 {
     const struct settings *settings = &handle->settings;
     const struct pfs_file *file = &handle->file;
+    struct stat status = {0};
+    if (handle->team.node_rank == 0 && fstat(file->fd, &status) < 0)
+        error_system(error, "cannot get its size");
     message_init(request, handle->team.node_rank == 0 ? MESSAGE_ATTACH : MESSAGE_JOIN);
     request->flags = (settings->flush == FLUSH_ONCLOSE ? FLAG_ONCLOSE : 0) |
                      (settings->discard ? 0 : FLAG_KEEP) |
@@ -20,8 +23,8 @@ static void describe(const struct handle *handle, const struct stat *status,
     request->attach = (struct attach_request){.open_id = file->open_id,
                                               .device = file->device,
                                               .inode = file->inode,
-                                              .size = status->st_size,
-                                              .mtime_ns = timespec_ns(status->st_mtim),
+                                              .size = status.st_size,
+                                              .mtime_ns = timespec_ns(status.st_mtim),
                                               .timeout_ms = file->timeout_ms,
                                               .domain_size = handle->domain_size,
                                               .node = handle->team.node,
@@ -30,7 +33,7 @@ static void describe(const struct handle *handle, const struct stat *status,
     text_copy(request->text, sizeof request->text, file->path);
 }
 
-int attach(struct handle *handle, uint64_t node_id, const struct stat *status, struct error *error)
+int attach(struct handle *handle, uint64_t node_id, struct error *error)
 {
     struct team *team = &handle->team;
     struct link *link = &handle->staging.link;
@@ -42,7 +45,7 @@ int attach(struct handle *handle, uint64_t node_id, const struct stat *status, s
     if (handle->multi_node &&
         (!team_split(team, node_id) || !nodes_init(&handle->nodes, team, handle->domain_size)))
         error_set(error, ENOMEM, "out of memory");
-    describe(handle, status, &request);
+    describe(handle, &request, error);
     if (team->node_rank == 0 && !error->code &&
         link_attach(link, file, &request, &reply, error) == 0) {
         leader.entry = reply.entry;
@@ -68,7 +71,8 @@ int attach_activate(struct handle *handle, struct error *error)
     struct link *link = &handle->staging.link;
     struct stat status;
     if (handle->team.node_rank == 0) {
-        if (sys_fresh_size(handle->file.fd) >= 0 && fstat(handle->file.fd, &status) == 0) {
+        pfs_file_refresh_size(&handle->file);
+        if (fstat(handle->file.fd, &status) == 0) {
             link->board->size = status.st_size;
             link->board->mtime_ns = timespec_ns(status.st_mtim);
         }

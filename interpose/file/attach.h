@@ -6,7 +6,7 @@
 
 /* Moves a connected handle to HANDLE_ATTACHED. Returns whether the file was already open on this
  * node, in which case it has its ledger; or -1. */
-int attach(struct handle *handle, uint64_t node_id, const struct stat *status, struct error *error);
+int attach(struct handle *handle, uint64_t node_id, struct error *error);
 /* Tells the daemons that the ledger exists. */
 int attach_activate(struct handle *handle, struct error *error);
 /* Goes back to HANDLE_OPENING, whether or not `attach` succeeded. */

@@ -5,6 +5,7 @@
 
 #include "common/base/sys.h"
 #include "interpose/file/early.h"
+#include "interpose/file/refresh.h"
 #include "interpose/file/registry.h"
 #include "interpose/file/size.h"
 #include "interpose/file/sync.h"
@@ -74,9 +75,8 @@ static void follow_up(struct handle *handle)
     if (handle->settings.close != CLOSE_WAIT)
         early_add(&handle->file, &handle->staging.link, &handle->team,
                   handle->settings.close == CLOSE_FINALIZE);
-    /* The mount may have cached the size from before the other nodes were done. */
-    else if (handle->team.nodes > 1 && handle->team.node_rank == 0)
-        (void)sys_fresh_size(handle->file.fd);
+    else
+        refresh_after_close(handle);
 }
 
 int close_handle(struct handle *handle)

@@ -66,15 +66,15 @@ bool closed_is_file(const struct closed *closed, const void *file)
     return pfs_file_is_same(&closed->file, file);
 }
 
-/* The mount may have cached the size from before the other nodes were done. */
+/* The mount may have cached the size, or bytes, from before the other nodes were done. */
 void closed_release(struct closed *closed)
 {
     const struct pfs_file *file = &closed->file;
-    int fd = closed->guarded && closed->multi_node
+    int fd = closed->guarded && closed->multi_node && file->filesystem->stale
                  ? openat(file->ledger.directory, strrchr(file->path, '/') + 1, O_PATH | O_CLOEXEC)
                  : -1;
     if (fd >= 0)
-        (void)sys_fresh_size(fd);
+        pfs_file_refresh_all(file, fd);
     sys_close(&fd);
     closed->guarded = false;
 }

@@ -4,22 +4,15 @@
 #include "interpose/file/guard.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum { MOST_FILES = 128 };
-
-static bool is_gone(const struct ledger_location *ledger)
-{
-    return faccessat(ledger->directory, ledger->name, F_OK, AT_EACCESS) < 0 && errno == ENOENT;
-}
 
 /* A ledger that has gone was finished by all nodes, or was given up by someone who was told. */
 static void reap(struct closed *closed, void *context)
 {
     (void)context;
-    if (closed->failure.code || !is_gone(&closed->file.ledger))
+    if (closed->failure.code || ledger_exists(&closed->file.ledger) != 0)
         return;
     closed_release(closed);
     closed->owed = false;

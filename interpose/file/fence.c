@@ -19,7 +19,8 @@ static int fence_sibling(struct handle *other, void *context)
     struct sibling_fence *fence = context;
     if (drain_wait_others(other, fence->footprint, fence->error) < 0)
         return -1;
-    return fence->refreshes ? refresh_size(other, fence->footprint->bounds.end, fence->error) : 0;
+    return fence->refreshes ? refresh_before_read(other, fence->footprint->bounds, fence->error)
+                            : 0;
 }
 
 static int fence_exactly(struct handle *handle, const struct footprint *footprint,

@@ -8,6 +8,7 @@
 struct nodes {
     struct pending_map map;
     uint64_t calls;                 /* collective writes so far */
+    uint64_t refreshed;             /* see refresh_rule */
     struct write_summary *of_ranks; /* of this node; on its leader */
     struct write_summary *of_nodes; /* of the latest write */
     struct exchange *exchange;

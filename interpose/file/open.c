@@ -16,6 +16,7 @@
 #include "interpose/file/guard.h"
 #include "interpose/file/hints.h"
 #include "interpose/file/prospect.h"
+#include "interpose/file/refresh.h"
 #include "interpose/file/registry.h"
 #include "interpose/file/size.h"
 #include "interpose/types/datatype.h"
@@ -36,9 +37,8 @@ static void take_over_writes(struct opening *opening)
     team_settle(&handle->team);
     handle->view =
         (struct view){.etype_size = 1, .layout = datatype_layout(MPI_BYTE), .native = true};
-    int64_t shared[] = {
-        hints_prepare(handle->mpi, opening->info, opening->prospect.status.st_blksize),
-        (int64_t)sys_random_id()};
+    int64_t shared[] = {hints_prepare(handle->mpi, opening->info, handle->file.block_size),
+                        (int64_t)sys_random_id()};
     team_broadcast(&handle->team, shared, sizeof shared);
     handle->domain_size = shared[0];
     handle->file.open_id = (uint64_t)shared[1];
@@ -48,8 +48,7 @@ static void seek_admission(struct opening *opening, bool staging)
 {
     struct handle *handle = opening->handle;
     struct admission *admission = &opening->admission;
-    struct applicant applicant = {&handle->file, &opening->prospect.status, &handle->team,
-                                  handle->amode, staging};
+    struct applicant applicant = {&handle->file, &handle->team, handle->amode, staging};
     *admission = (struct admission){.verdict = ADMIT_ALONE};
     if (handle->team.rank == 0 && handle->file.ledger.directory >= 0)
         admit(&applicant, admission);
@@ -66,7 +65,7 @@ static void try_to_stage(struct opening *opening)
     struct prospect *prospect = &opening->prospect;
     struct admission *admission = &opening->admission;
     take_over_writes(opening);
-    int joined = attach(handle, prospect->node_id, &prospect->status, &prospect->obstacle);
+    int joined = attach(handle, prospect->node_id, &prospect->obstacle);
     admission->verdict = ADMIT_STAGED;
     if (joined > 0)
         return;
@@ -181,9 +180,7 @@ int open_handle(struct handle *handle, const char *name, MPI_Info info, struct e
         return -1;
 
     guard_lift(&handle->file);
-    /* The mount may have cached the size before an earlier open's drain was done. */
-    if (handle->state == HANDLE_WATCHED && handle->file.fd >= 0)
-        (void)sys_fresh_size(handle->file.fd);
+    refresh_after_open(handle, opening.admission.waited);
     if (handle->amode & MPI_MODE_APPEND)
         place_at_end(handle);
     if (handle->state == HANDLE_WATCHED)

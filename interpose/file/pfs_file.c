@@ -7,43 +7,95 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
 
 void pfs_file_init(struct pfs_file *file, const char *name)
 {
     file->fd = file->ledger.directory = -1;
+    file->filesystem = filesystem_find(0, "");
     if (!name_absolute(AT_FDCWD, name_without_prefix(name), file->alias))
         text_copy(file->alias, sizeof file->alias, name);
     text_copy(file->path, sizeof file->path, file->alias);
 }
 
+/* Every rank calls this, and a size or a time would make Lustre ask every stripe. */
+static int examine(int fd, struct stat *status)
+{
+    unsigned wanted = STATX_TYPE | STATX_MODE | STATX_NLINK | STATX_UID | STATX_INO;
+    struct statx some;
+    if (syscall(SYS_statx, fd, "", AT_EMPTY_PATH, wanted, &some) < 0)
+        return fstat(fd, status);
+    *status = (struct stat){.st_dev = makedev(some.stx_dev_major, some.stx_dev_minor),
+                            .st_ino = some.stx_ino,
+                            .st_mode = some.stx_mode,
+                            .st_nlink = some.stx_nlink,
+                            .st_uid = some.stx_uid,
+                            .st_blksize = some.stx_blksize};
+    return 0;
+}
+
+static int add_write_flags(struct pfs_file *file, struct error *error)
+{
+    int flags = filesystem_write_flags(file->filesystem);
+    if (!flags)
+        return 0;
+    int fd = sys_reopen(file->fd, O_WRONLY | flags);
+    if (fd < 0)
+        return error_system(error, "cannot open it");
+    sys_close(&file->fd);
+    file->fd = fd;
+    return 0;
+}
+
 int pfs_file_find(struct pfs_file *file, const char *name, bool writes, bool *writable,
-                  struct stat *status, struct error *error)
+                  struct error *error)
 {
     char directory[PATH_MAX];
+    struct stat status;
     int fd = writes ? open(name, O_WRONLY | O_NONBLOCK | O_CLOEXEC) : -1;
     if (writes && fd < 0)
         error_system(error, "cannot open it");
     file->fd = fd >= 0 ? fd : open(name, O_PATH | O_CLOEXEC);
-    if (file->fd < 0 || fstat(file->fd, status) < 0 || sys_path_of(file->fd, file->path) < 0)
+    if (file->fd < 0 || examine(file->fd, &status) < 0 || sys_path_of(file->fd, file->path) < 0)
         return error_system(error, "cannot find it");
-    if (!S_ISREG(status->st_mode) || status->st_nlink == 0)
+    if (!S_ISREG(status.st_mode) || status.st_nlink == 0)
         return error_set(error, ENOTSUP, "it is not a regular file");
-    file->device = status->st_dev;
-    file->inode = status->st_ino;
+    file->device = status.st_dev;
+    file->inode = status.st_ino;
+    file->owner = status.st_uid;
+    file->mode = status.st_mode;
+    file->block_size = status.st_blksize;
+    file->filesystem = filesystem_of(file->fd);
     const char *base = strrchr(file->path, '/') + 1;
     text_copy(directory, (size_t)(base - file->path) + 1, file->path);
     ledger_name(base, file->ledger.name);
     file->ledger.directory = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (file->ledger.directory < 0)
         return error_system(error, "cannot open its directory");
-    *writable = fd >= 0;
-    if (status->st_nlink > 1)
+    *writable = fd >= 0 && add_write_flags(file, error) == 0;
+    if (status.st_nlink > 1)
         return error_set(error, EMLINK, "it has several hard links");
-    return writes && fd < 0 ? -1 : 0;
+    return writes && !*writable ? -1 : 0;
 }
 
 void pfs_file_close(struct pfs_file *file)
 {
     sys_close(&file->fd);
     sys_close(&file->ledger.directory);
+}
+
+void pfs_file_refresh_size(const struct pfs_file *file)
+{
+    if (file->filesystem->stale & STALE_SIZE)
+        (void)sys_fresh_size(file->fd);
+}
+
+void pfs_file_refresh_all(const struct pfs_file *file, int fd)
+{
+    bool reopens = (file->filesystem->stale & STALE_PAGES) && (fcntl(fd, F_GETFL) & O_PATH);
+    int opened = reopens ? sys_reopen(fd, O_RDONLY | O_NONBLOCK) : -1;
+    (void)filesystem_refresh_data(file->filesystem, opened >= 0 ? opened : fd, 0, INT64_MAX);
+    sys_close(&opened);
 }

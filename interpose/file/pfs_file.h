@@ -1,6 +1,7 @@
 /* The file on the parallel file system, as one open of it knows it. */
 #pragma once
 
+#include "common/base/filesystem.h"
 #include "common/ledger/ledger.h"
 
 #include <sys/stat.h>
@@ -9,8 +10,10 @@ struct pfs_file {
     char path[PATH_MAX];  /* resolved */
     char alias[PATH_MAX]; /* as the program named it, made absolute */
     uint64_t device, inode;
-    int fd;                     /* the library's own; -1 for a watched handle */
-    int64_t file_system;        /* its magic number; 0 until that is needed */
+    uint32_t owner, mode;
+    int64_t block_size;
+    const struct filesystem *filesystem; /* never NULL */
+    int fd; /* the library's own, with the flags that direct writes need; -1 for a watched handle */
     _Atomic int64_t known_size; /* this node's mount knows that the file is at least so long */
 
     struct ledger_location ledger;
@@ -23,8 +26,13 @@ void pfs_file_init(struct pfs_file *file, const char *name);
 /* Finds the file that MPI has opened, and its directory. Sets `*writable` if it was to be opened
  * for writing, and could be. An error means that it cannot be staged. */
 int pfs_file_find(struct pfs_file *file, const char *name, bool writes, bool *writable,
-                  struct stat *status, struct error *error);
+                  struct error *error);
 void pfs_file_close(struct pfs_file *file);
+
+/* Has this node's mount learn the file's size and times, if it may have old ones. */
+void pfs_file_refresh_size(const struct pfs_file *file);
+/* The same for its bytes too. `fd` is any descriptor of the file, and may be O_PATH. */
+void pfs_file_refresh_all(const struct pfs_file *file, int fd);
 
 static inline bool pfs_file_is_same(const struct pfs_file *file, const struct pfs_file *other)
 {

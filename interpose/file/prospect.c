@@ -21,8 +21,7 @@ static bool has_enough_to_spare(int fd)
 static void find_file(struct pfs_file *file, const char *name, bool writes,
                       struct prospect *prospect)
 {
-    (void)pfs_file_find(file, name, writes, &prospect->can_write, &prospect->status,
-                        &prospect->obstacle);
+    (void)pfs_file_find(file, name, writes, &prospect->can_write, &prospect->obstacle);
     if (prospect->can_write && !has_enough_to_spare(file->fd)) {
         prospect->can_write = false;
         error_set(&prospect->obstacle, EMFILE, "the program has too many files open");

@@ -3,9 +3,8 @@
 
 #include "interpose/file/handle.h"
 
-/* All ranks agree on this, but for `status` and `node_id`. */
+/* All ranks agree on this, but for `node_id`. */
 struct prospect {
-    struct stat status;
     uint64_t node_id;
     bool wanted;           /* the mode and the settings ask for staging */
     bool can_write;        /* every rank has a descriptor of its own for writing */

@@ -1,38 +1,69 @@
+/* Staged bytes reach the server later than the program thinks. A mount that caches may meanwhile
+ * take in the old size, or the old bytes by reading ahead, where natively it would have got the new
+ * ones. On a coherent file system nothing here asks a server, but for one rank a node at a sync. */
 #include "interpose/file/refresh.h"
 
 #include "common/base/sys.h"
 #include "interpose/file/drain_wait.h"
+#include "interpose/order/refresh_rule.h"
 
-#include <linux/magic.h>
-#include <sys/vfs.h>
-
-/* A mount cuts a read short at the size that it has cached, which may date from the middle of
- * another node's drain. FUSE also drops the server's answer while a write is in flight on the same
- * mount. */
-int refresh_size(struct handle *handle, int64_t end, struct error *error)
+/* A mount cuts a read short at the size that it has cached. */
+static int refresh_size(struct handle *handle, int64_t end, struct error *error)
 {
     struct pfs_file *file = &handle->file;
-    if (end <= file->known_size || (handle->state == HANDLE_STAGED &&
-                                    (handle->team.nodes == 1 || end <= handle_board(handle)->size)))
+    if (!(file->filesystem->stale & STALE_SIZE) || end <= file->known_size ||
+        (handle->state == HANDLE_STAGED && end <= handle_board(handle)->size))
         return 0;
-    struct statfs system;
-    if (!file->file_system && fstatfs(file->fd, &system) == 0)
-        file->file_system = system.f_type;
-    if (file->file_system == FUSE_SUPER_MAGIC && drain_wait_node(handle, WHOLE_FILE, error) < 0)
+    if (file->filesystem->size_races_writes && drain_wait_node(handle, WHOLE_FILE, error) < 0)
         return -1;
     int64_t size = sys_fresh_size(file->fd);
     file->known_size = MAX(size, 0);
     return 0;
 }
 
-void refresh_after_sync(struct handle *handle)
+int refresh_before_read(struct handle *handle, struct range range, struct error *error)
 {
+    const struct pfs_file *file = &handle->file;
+    struct nodes *nodes = &handle->nodes;
+    bool staged = handle->state == HANDLE_STAGED;
+    if (!file->filesystem->stale || range.start >= range.end || (staged && !handle->multi_node))
+        return 0;
+    struct range old = refresh_rule(file->filesystem, staged ? &nodes->map : NULL,
+                                    handle->team.node, nodes->calls, &nodes->refreshed, range);
+    filesystem_drop_pages(file->fd, old.start, old.end);
+    return refresh_size(handle, range.end, error);
+}
+
+/* A drain may also have ended between MPI's open and the look for a ledger. The mount then sees a
+ * new mtime with the size, and forgets its pages by itself. */
+void refresh_after_open(const struct handle *handle, bool waited)
+{
+    if (waited)
+        pfs_file_refresh_all(&handle->file, handle->file.fd);
+    else if (handle->state == HANDLE_WATCHED)
+        pfs_file_refresh_size(&handle->file);
+}
+
+void refresh_after_sync(struct handle *handle, bool global)
+{
+    struct pfs_file *file = &handle->file;
     struct board *board = handle_board(handle);
-    handle->file.known_size = 0;
-    if (!board)
+    /* Even a local sync drains a node's unmapped writes. */
+    bool drops = handle->multi_node && (file->filesystem->stale & STALE_PAGES);
+    if (global)
+        file->known_size = 0;
+    if (!board || !(global || drops))
         return;
-    int64_t size = handle->team.node_rank == 0 ? sys_fresh_size(handle->file.fd) : -1;
+    if (handle->team.node_rank == 0 && drops)
+        filesystem_drop_pages(file->fd, 0, INT64_MAX);
+    int64_t size = handle->team.node_rank == 0 && global ? sys_fresh_size(file->fd) : -1;
     if (size >= 0 && size < board->size)
         board->size = size;
     staging_barrier(&handle->staging, &handle->team);
+}
+
+void refresh_after_close(const struct handle *handle)
+{
+    if (handle->multi_node && handle->team.node_rank == 0)
+        pfs_file_refresh_all(&handle->file, handle->file.fd);
 }

@@ -3,7 +3,12 @@
 
 #include "interpose/file/handle.h"
 
-/* After a fence: lets the mount learn that other nodes have made the file reach `end`. */
-int refresh_size(struct handle *handle, int64_t end, struct error *error);
-/* From a sync on, what other nodes and opens have synced must be visible. Collective. */
-void refresh_after_sync(struct handle *handle);
+/* After a fence, and before MPI may read `range`: WHOLE_FILE if it may read for other ranks. */
+int refresh_before_read(struct handle *handle, struct range range, struct error *error);
+
+/* `waited`: for an earlier open. */
+void refresh_after_open(const struct handle *handle, bool waited);
+/* What other nodes and opens have synced must be visible from here on. Collective. */
+void refresh_after_sync(struct handle *handle, bool global);
+/* For a close that has waited for all nodes. */
+void refresh_after_close(const struct handle *handle);

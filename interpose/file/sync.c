@@ -48,8 +48,7 @@ int sync_together(struct handle *handle, int *code)
         return handle_fail_together(handle, &verdict);
     if (global && handle_stages_on_several_nodes(handle))
         pending_mark_all(&handle->nodes.map, handle->nodes.calls);
-    if (global)
-        refresh_after_sync(handle);
+    refresh_after_sync(handle, global);
     return MPI_SUCCESS;
 }
 

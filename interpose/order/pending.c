@@ -9,8 +9,12 @@ static uint32_t index_of(const struct pending_map *map, uint32_t node)
 
 bool pending_init(struct pending_map *map, uint32_t nodes, int64_t domain_size)
 {
-    *map = (struct pending_map){nodes, domain_size, calloc(nodes + 1, sizeof *map->sets),
-                                calloc(nodes, sizeof *map->drained), true};
+    *map = (struct pending_map){nodes,
+                                domain_size,
+                                calloc(nodes + 1, sizeof *map->sets),
+                                calloc(nodes, sizeof *map->drained),
+                                true,
+                                0};
     return map->sets && map->drained;
 }
 
@@ -18,7 +22,7 @@ void pending_free(struct pending_map *map)
 {
     free(map->sets);
     free(map->drained);
-    *map = (struct pending_map){.empty = true};
+    *map = (struct pending_map){.empty = true, 0};
 }
 
 void pending_add(struct pending_map *map, uint32_t node, struct run run, uint64_t call)
@@ -29,6 +33,7 @@ void pending_add(struct pending_map *map, uint32_t node, struct run run, uint64_
 
 void pending_mark(struct pending_map *map, uint32_t node, uint64_t drained_call)
 {
+    map->advances += drained_call > map->drained[node];
     map->drained[node] = MAX(map->drained[node], drained_call);
 }
 

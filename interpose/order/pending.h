@@ -15,6 +15,7 @@ struct pending_map {
     struct span_set *sets; /* one a node, and one for the domains */
     uint64_t *drained;     /* for each node, the last call known to be durable */
     bool empty;
+    uint64_t advances; /* how often an element of `drained` has risen */
 };
 
 bool pending_init(struct pending_map *map, uint32_t nodes, int64_t domain_size);
