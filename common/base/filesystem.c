@@ -45,7 +45,8 @@ static const struct filesystem table[] = {
 
     /* Lustre clears a write's error for all descriptors, and O_DSYNC there syncs the metadata
      * server and every stripe on each write. */
-    {"Lustre", 0x0bd00bd0, NULL, EVIDENCE_READ, MEDIUM_NETWORK, STRIPED, .size_is_costly = true},
+    {"Lustre", 0x0bd00bd0, NULL, EVIDENCE_READ, MEDIUM_NETWORK, STRIPED, .size_is_costly = true,
+     .locked_by_target = true},
     {"GPFS", 0x47504653, NULL, EVIDENCE_READ, MEDIUM_NETWORK, STRIPED},
     {"BeeGFS", 0x19830326, NULL, EVIDENCE_READ, MEDIUM_NETWORK, STRIPED, .size_is_costly = true,
      .stale = STALE_PAGES | STALE_SIZE},

@@ -45,6 +45,7 @@ struct filesystem {
     unsigned stale;         /* enum stale */
     bool size_races_writes; /* a fresh size is dropped while a write is in flight on the mount */
     bool size_is_costly;    /* an fstat asks every server that holds a stripe */
+    bool locked_by_target;  /* writers to one storage target contend for its extent locks */
     bool safe_to_map;       /* a store into allocated space cannot raise SIGBUS */
 };
 

@@ -26,7 +26,7 @@ static void describe(const struct handle *handle, struct message *request, struc
                                               .size = status.st_size,
                                               .mtime_ns = timespec_ns(status.st_mtim),
                                               .timeout_ms = file->timeout_ms,
-                                              .domain_size = handle->domain_size,
+                                              .domain_size = handle->domains.size,
                                               .node = handle->team.node,
                                               .nodes = handle->team.nodes};
     text_copy(request->attach.job, sizeof request->attach.job, sys_job_id());
@@ -43,7 +43,7 @@ int attach(struct handle *handle, uint64_t node_id, struct error *error)
         uint64_t entry, open_id, slot, joined;
     } leader = {0};
     if (handle->multi_node &&
-        (!team_split(team, node_id) || !nodes_init(&handle->nodes, team, handle->domain_size)))
+        (!team_split(team, node_id) || !nodes_init(&handle->nodes, team, handle->domains)))
         error_set(error, ENOMEM, "out of memory");
     describe(handle, &request, error);
     if (team->node_rank == 0 && !error->code &&

@@ -66,7 +66,7 @@ static void report(struct handle *handle, bool together)
     }
     if (together ? handle->team.rank == 0 : tally->times.write_ns > 0)
         report_file(handle->file.path, tally, &handle->settings, handle->team.nodes,
-                    handle->domain_size);
+                    handle->domains.size);
     *tally = (struct tally){0};
 }
 

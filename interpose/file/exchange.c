@@ -150,7 +150,7 @@ static int64_t forward_slice(struct exchange *exchange, const struct run *run, i
 {
     const struct pending_map *map = exchange->call.map;
     int64_t offset = run_offset_of(run, from);
-    int64_t rest = map->domain_size - offset % map->domain_size;
+    int64_t rest = map->domains.size - offset % map->domains.size;
     int64_t to = run_bytes_below(run, offset + MIN(rest, INT64_MAX - offset));
     uint32_t node = pending_owner(map, offset);
     if (node == exchange->call.team->node) {

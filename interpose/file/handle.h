@@ -23,7 +23,7 @@ struct handle {
     enum reason reason; /* why it is not staged */
     bool multi_node;    /* its ranks are on several nodes, whether or not it is staged */
     MPI_Group group;    /* it outlives the communicator that the program gave */
-    int64_t domain_size;
+    struct domains domains;
 
     /* Held for all that follows. Released while waiting for other ranks, and while MPI works. */
     pthread_mutex_t lock;

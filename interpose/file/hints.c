@@ -9,7 +9,7 @@
 
 #define SIEVING_HINT "romio_ds_write"
 
-enum { RULE_HINTS_SIZE = 2048, DEFAULT_DOMAIN = 4 * 1024 * 1024, LARGEST_DOMAIN = 1 << 30 };
+enum { RULE_HINTS_SIZE = 2048 };
 
 /* What rank 0 decides for all, since ranks on other nodes may read another configuration. */
 struct decision {
@@ -172,37 +172,60 @@ static int64_t number_hint(MPI_Info info, const char *key, int64_t otherwise)
 {
     char value[MPI_MAX_INFO_VAL + 1];
     int64_t number = get_hint(info, key, value) ? strtoll(value, NULL, 10) : 0;
-    return number > 0 && number <= LARGEST_DOMAIN ? number : otherwise;
+    return number > 0 && number <= DOMAIN_LARGEST ? number : otherwise;
 }
 
-/* Whole stripes where they fit in the size wanted, else whole stripe units. */
-static int64_t choose_domain(MPI_Info given, MPI_Info in_force, int64_t block_size)
+/* MPI reports what the file really has, where it knows. */
+static int64_t number_in_force(MPI_Info in_force, MPI_Info given, const char *key,
+                               int64_t otherwise)
 {
-    int64_t unit =
-        number_hint(in_force, "striping_unit", number_hint(given, "striping_unit", block_size));
-    int64_t factor =
-        number_hint(in_force, "striping_factor", number_hint(given, "striping_factor", 1));
-    int64_t wanted = number_hint(given, "cb_buffer_size", DEFAULT_DOMAIN);
-    int64_t step = unit * factor <= wanted ? unit * factor : unit;
-    return MAX(wanted / step, 1) * step;
+    return number_hint(in_force, key, number_hint(given, key, otherwise));
 }
 
-int64_t hints_prepare(MPI_File file, MPI_Info given, int64_t block_size)
+static MPI_Info info_of(MPI_File mpi)
 {
-    MPI_Info in_force = MPI_INFO_NULL;
+    MPI_Info info = MPI_INFO_NULL;
+    (void)REAL(File_get_info, (word)mpi, (word)&info);
+    return info;
+}
+
+/* In mode 1, Cray's MPI takes a Lustre group lock. Mode 2 only asks for ordinary locks ahead. */
+bool hints_lock_others_out(MPI_File mpi, MPI_Info given, const struct pfs_file *file)
+{
+    if (!file->filesystem->locked_by_target)
+        return false;
+    MPI_Info in_force = info_of(mpi);
+    bool locked = number_in_force(in_force, given, "cray_cb_write_lock_mode", 0) == 1;
+    if (in_force != MPI_INFO_NULL)
+        PMPI_Info_free(&in_force);
+    return locked;
+}
+
+static struct striping striping_of(MPI_Info in_force, MPI_Info given, const struct pfs_file *file)
+{
+    int64_t unit = number_in_force(in_force, given, "striping_unit", 0);
+    return (struct striping){.unit = unit ? unit : MIN(MAX(file->block_size, 1), DOMAIN_LARGEST),
+                             .factor = number_in_force(in_force, given, "striping_factor", 1),
+                             .wanted_size =
+                                 number_hint(given, "cb_buffer_size", DOMAIN_DEFAULT_SIZE),
+                             .locked_by_target = unit && file->filesystem->locked_by_target};
+}
+
+struct domains hints_prepare(MPI_File mpi, MPI_Info given, const struct pfs_file *file)
+{
+    MPI_Info in_force = info_of(mpi);
     char value[MPI_MAX_INFO_VAL + 1];
-    (void)REAL(File_get_info, (word)file, (word)&in_force);
-    int64_t domain_size = choose_domain(given, in_force, MIN(MAX(block_size, 1), LARGEST_DOMAIN));
+    struct domains domains = domains_choose(striping_of(in_force, given, file));
     /* A sieved write would rewrite its holes, where drains may be landing. */
     if (get_hint(in_force, SIEVING_HINT, value)) {
         MPI_Info off = copy_of(MPI_INFO_NULL);
         PMPI_Info_set(off, SIEVING_HINT, "disable");
-        (void)REAL(File_set_info, (word)file, (word)off);
+        (void)REAL(File_set_info, (word)mpi, (word)off);
         PMPI_Info_free(&off);
     }
     if (in_force != MPI_INFO_NULL)
         PMPI_Info_free(&in_force);
-    return domain_size;
+    return domains;
 }
 
 MPI_Info hints_update(struct settings *settings, struct board *board, bool speaks, MPI_Info given)

@@ -3,7 +3,9 @@
 
 #include "common/config/settings.h"
 #include "common/format/entry.h"
+#include "interpose/file/pfs_file.h"
 #include "interpose/mpi/team.h"
+#include "interpose/order/domains.h"
 
 /* Works out the settings for the absolute `name`, and agrees on them with the other ranks. Returns
  * the info to open the file with, which the caller frees if it is not `given`. Collective. */
@@ -12,8 +14,10 @@ MPI_Info hints_resolve(struct team *team, const char *name, MPI_Info given,
 /* The settings for something that is not open. */
 void hints_for_path(const char *path, MPI_Info info, struct settings *settings);
 
-/* Turns MPI's data sieving off, and returns the size of a file domain. Collective. */
-int64_t hints_prepare(MPI_File file, MPI_Info given, int64_t block_size);
+/* Whether MPI holds a lock that keeps every other descriptor from the file until it closes. */
+bool hints_lock_others_out(MPI_File mpi, MPI_Info given, const struct pfs_file *file);
+/* Turns MPI's data sieving off, and chooses the file domains. Collective. */
+struct domains hints_prepare(MPI_File mpi, MPI_Info given, const struct pfs_file *file);
 
 /* For these two, `board` is NULL unless the file is staged. */
 

@@ -2,14 +2,14 @@
 
 #include <stdlib.h>
 
-bool nodes_init(struct nodes *nodes, const struct team *team, int64_t domain_size)
+bool nodes_init(struct nodes *nodes, const struct team *team, struct domains domains)
 {
     nodes->of_ranks =
         calloc(team->node_rank == 0 ? (size_t)team->node_size : 1, sizeof *nodes->of_ranks);
     nodes->of_nodes = calloc(team->nodes, sizeof *nodes->of_nodes);
     nodes->exchange = exchange_new();
-    return pending_init(&nodes->map, team->nodes, domain_size) && nodes->of_ranks &&
-           nodes->of_nodes && nodes->exchange;
+    return pending_init(&nodes->map, team->nodes, domains) && nodes->of_ranks && nodes->of_nodes &&
+           nodes->exchange;
 }
 
 void nodes_free(struct nodes *nodes)

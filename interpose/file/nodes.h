@@ -15,7 +15,7 @@ struct nodes {
 };
 
 /* False if out of memory. Either way, end with nodes_free. */
-bool nodes_init(struct nodes *nodes, const struct team *team, int64_t domain_size);
+bool nodes_init(struct nodes *nodes, const struct team *team, struct domains domains);
 void nodes_free(struct nodes *nodes);
 
 /* Begins a collective write: tells every rank what each node writes and how far it has drained. */

@@ -37,11 +37,13 @@ static void take_over_writes(struct opening *opening)
     team_settle(&handle->team);
     handle->view =
         (struct view){.etype_size = 1, .layout = datatype_layout(MPI_BYTE), .native = true};
-    int64_t shared[] = {hints_prepare(handle->mpi, opening->info, handle->file.block_size),
-                        (int64_t)sys_random_id()};
-    team_broadcast(&handle->team, shared, sizeof shared);
-    handle->domain_size = shared[0];
-    handle->file.open_id = (uint64_t)shared[1];
+    struct {
+        struct domains domains;
+        uint64_t open_id;
+    } shared = {hints_prepare(handle->mpi, opening->info, &handle->file), sys_random_id()};
+    team_broadcast(&handle->team, &shared, sizeof shared);
+    handle->domains = shared.domains;
+    handle->file.open_id = shared.open_id;
 }
 
 static void seek_admission(struct opening *opening, bool staging)
@@ -161,7 +163,7 @@ static void place_at_end(struct handle *handle)
 int open_handle(struct handle *handle, const char *name, MPI_Info info, struct error *failure)
 {
     struct opening opening = {.handle = handle, .info = info};
-    if (prospect_examine(handle, name, &opening.prospect, failure) < 0)
+    if (prospect_examine(handle, name, info, &opening.prospect, failure) < 0)
         return -1;
     if (handle->multi_node) {
         (void)registry_each(handle, stop_if_outreached, &(struct newcomer){handle, failure});

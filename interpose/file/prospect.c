@@ -3,6 +3,7 @@
 #include "common/base/sys.h"
 #include "interpose/file/daemons.h"
 #include "interpose/file/early.h"
+#include "interpose/file/hints.h"
 #include "interpose/file/registry.h"
 
 #include <errno.h>
@@ -18,14 +19,22 @@ static bool has_enough_to_spare(int fd)
            (getrlimit(RLIMIT_NOFILE, &limit) < 0 || (rlim_t)fd < limit.rlim_cur / 2);
 }
 
-static void find_file(struct pfs_file *file, const char *name, bool writes,
+static void find_file(struct handle *handle, const char *name, MPI_Info info, bool writes,
                       struct prospect *prospect)
 {
+    struct pfs_file *file = &handle->file;
     (void)pfs_file_find(file, name, writes, &prospect->can_write, &prospect->obstacle);
-    if (prospect->can_write && !has_enough_to_spare(file->fd)) {
-        prospect->can_write = false;
+    if (!prospect->can_write)
+        return;
+    if (!has_enough_to_spare(file->fd))
         error_set(&prospect->obstacle, EMFILE, "the program has too many files open");
-    }
+    else if (hints_lock_others_out(handle->mpi, info, file))
+        error_set(&prospect->obstacle, ENOLCK,
+                  "under cray_cb_write_lock_mode=1 only MPI itself can write the file; "
+                  "mode 0 or 2 lets it be staged");
+    else
+        return;
+    prospect->can_write = false;
 }
 
 static void find_daemon(struct handle *handle, struct prospect *prospect)
@@ -79,14 +88,14 @@ static int compare_notes(struct handle *handle, struct prospect *prospect, struc
     return 0;
 }
 
-int prospect_examine(struct handle *handle, const char *name, struct prospect *prospect,
-                     struct error *failure)
+int prospect_examine(struct handle *handle, const char *name, MPI_Info info,
+                     struct prospect *prospect, struct error *failure)
 {
     bool writes = !(handle->amode & MPI_MODE_RDONLY);
     *prospect = (struct prospect){.wanted = writes && handle->settings.cache &&
                                             !(handle->amode & MPI_MODE_SEQUENTIAL)};
     handle->file.timeout_ms = handle->settings.timeout_ms;
-    find_file(&handle->file, name, writes, prospect);
+    find_file(handle, name, info, writes, prospect);
     (void)early_settle(&handle->file, failure);
     find_daemon(handle, prospect);
     return compare_notes(handle, prospect, failure);

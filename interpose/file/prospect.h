@@ -14,5 +14,5 @@ struct prospect {
 
 /* Finds the file, reaches a daemon, and sets `multi_node`. Fails only if this process closed the
  * file early, and that close has failed. Collective. */
-int prospect_examine(struct handle *handle, const char *name, struct prospect *prospect,
-                     struct error *failure);
+int prospect_examine(struct handle *handle, const char *name, MPI_Info info,
+                     struct prospect *prospect, struct error *failure);

@@ -7,14 +7,13 @@ static uint32_t index_of(const struct pending_map *map, uint32_t node)
     return node == PENDING_DOMAINS ? map->nodes : node;
 }
 
-bool pending_init(struct pending_map *map, uint32_t nodes, int64_t domain_size)
+bool pending_init(struct pending_map *map, uint32_t nodes, struct domains domains)
 {
-    *map = (struct pending_map){nodes,
-                                domain_size,
-                                calloc(nodes + 1, sizeof *map->sets),
-                                calloc(nodes, sizeof *map->drained),
-                                true,
-                                0};
+    *map = (struct pending_map){.nodes = nodes,
+                                .domains = domains,
+                                .sets = calloc(nodes + 1, sizeof *map->sets),
+                                .drained = calloc(nodes, sizeof *map->drained),
+                                .empty = true};
     return map->sets && map->drained;
 }
 
@@ -41,10 +40,12 @@ void pending_mark(struct pending_map *map, uint32_t node, uint64_t drained_call)
 static bool owners_are_behind(const struct pending_map *map, int64_t start, int64_t end,
                               uint64_t call, uint64_t *calls)
 {
-    int64_t domains = (end - 1) / map->domain_size - start / map->domain_size + 1;
+    int64_t first = start / map->domains.size;
+    int64_t count =
+        MIN((end - 1) / map->domains.size - first + 1, domains_cycle(map->domains, map->nodes));
     bool behind = false;
-    for (int64_t i = 0; i < MIN(domains, map->nodes) && (calls || !behind); i++) {
-        uint32_t node = (uint32_t)((pending_owner(map, start) + i) % map->nodes);
+    for (int64_t i = 0; i < count && (calls || !behind); i++) {
+        uint32_t node = domains_owner(map->domains, map->nodes, first + i);
         if (map->drained[node] >= call)
             continue;
         behind = true;

@@ -2,6 +2,7 @@
  * call. Its size depends only on the number of nodes. Pure code. */
 #pragma once
 
+#include "interpose/order/domains.h"
 #include "interpose/types/span.h"
 
 /* In place of a node: whichever owns each byte's file domain. */
@@ -11,19 +12,19 @@
 
 struct pending_map {
     uint32_t nodes;
-    int64_t domain_size;
+    struct domains domains;
     struct span_set *sets; /* one a node, and one for the domains */
     uint64_t *drained;     /* for each node, the last call known to be durable */
     bool empty;
     uint64_t advances; /* how often an element of `drained` has risen */
 };
 
-bool pending_init(struct pending_map *map, uint32_t nodes, int64_t domain_size);
+bool pending_init(struct pending_map *map, uint32_t nodes, struct domains domains);
 void pending_free(struct pending_map *map);
 
 static inline uint32_t pending_owner(const struct pending_map *map, int64_t offset)
 {
-    return (uint32_t)(offset / map->domain_size % map->nodes);
+    return domains_owner(map->domains, map->nodes, offset / map->domains.size);
 }
 
 void pending_add(struct pending_map *map, uint32_t node, struct run run, uint64_t call);

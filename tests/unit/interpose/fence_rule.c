@@ -14,7 +14,7 @@ static int set_up(void **state)
     board.slot[0].drained = 0;
     board.slot[0].low = 100;
     board.slot[0].high = 500;
-    require(pending_init(&map, 2, 4096));
+    require(pending_init(&map, 2, (struct domains){4096, 1}));
     pending_add(&map, 0, (struct run){100, 100, 300, 2}, 1);
     pending_add(&map, 1, run_of_range(600, 700), 2);
     return 0;

@@ -92,7 +92,7 @@ static void blocks_written_in_turn_stay_one_span_and_never_overlap(void **state)
 {
     (void)state;
     struct pending_map map;
-    require(pending_init(&map, 2, MIB));
+    require(pending_init(&map, 2, (struct domains){MIB, 1}));
     for (int64_t block = 0; block < 4000; block++) {
         uint32_t node = block / 2 % 2; /* two ranks a node */
         struct run run = run_of_range(block * MIB, (block + 1) * MIB);
@@ -114,7 +114,8 @@ static uint32_t holder(const struct model *model, uint32_t row, int64_t at)
 {
     uint32_t nodes = model->map.nodes;
     require(nodes > 0);
-    return row < nodes ? row : (uint32_t)(at / model->map.domain_size % nodes);
+    return row < nodes ? row
+                       : domains_owner(model->map.domains, nodes, at / model->map.domains.size);
 }
 
 static void check_query(const struct model *model, const struct run *run, uint32_t left_out)
@@ -157,7 +158,8 @@ static void the_map_never_misses_a_pending_byte_however_coarse_it_is(void **stat
         uint64_t seed = round;
         struct model model = {0};
         uint32_t nodes = 1 + round % MOST_NODES;
-        require(pending_init(&model.map, nodes, 1 + random_below(&seed, 90)));
+        struct domains domains = {1 + random_below(&seed, 90), 1 + (int64_t)round / MOST_NODES % 5};
+        require(pending_init(&model.map, nodes, domains));
         for (uint64_t call = 1; call <= CALLS; call++) {
             uint32_t row = (uint32_t)random_below(&seed, nodes + 1);
             struct run run = random_run(&seed);
@@ -187,7 +189,7 @@ static void a_read_of_one_domain_waits_for_its_owner_alone(void **state)
     (void)state;
     struct pending_map map;
     uint64_t calls[3] = {0};
-    require(pending_init(&map, 3, 100));
+    require(pending_init(&map, 3, (struct domains){100, 1}));
     pending_add(&map, PENDING_DOMAINS, run_of_range(0, 900), 5);
     struct run read = run_of_range(400, 500);
     assert_true(pending_overlaps(&map, &read, PENDING_NOBODY, calls));

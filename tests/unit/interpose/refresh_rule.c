@@ -24,7 +24,7 @@ static void a_caching_mount_drops_once_for_each_write_or_drain_that_it_learns_of
     (void)state;
     struct pending_map map;
     struct reader reader = {.filesystem = &caching, .map = &map};
-    require(pending_init(&map, 2, 4096));
+    require(pending_init(&map, 2, (struct domains){4096, 1}));
     assert_int_equal(dropped(&reader, WHOLE_FILE), 0);
 
     pending_add(&map, 1, run_of_range(100, 200), ++reader.calls);

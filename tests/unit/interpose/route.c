@@ -78,7 +78,7 @@ static void nodes_fence_only_when_pending_bytes_would_change_nodes(void **state)
 {
     (void)state;
     struct pending_map map;
-    require(pending_init(&map, 2, M));
+    require(pending_init(&map, 2, (struct domains){M, 1}));
     /* A node's two blocks adjoin, and so make one large piece. */
     assert_route(write_blocks(&map, 0, M / 2, 1), false, false);
     assert_route(write_blocks(&map, 0, M / 2, 2), false, false);
