@@ -87,7 +87,7 @@ int close_handle(struct handle *handle)
     }
     int64_t began_ns = now_ns();
     struct error verdict = {0};
-    (void)direct_flush(&handle->direct, handle->file.fd, &verdict);
+    (void)direct_flush(&handle->direct, &handle->file, &verdict);
     if (handle->mark.set)
         review_mark(handle);
     if (handle->state == HANDLE_STAGED)

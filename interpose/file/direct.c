@@ -35,10 +35,11 @@ int direct_write(struct direct *direct, struct pfs_file *file, struct board *boa
     return result < 0 ? error_system(error, "cannot write") : 0;
 }
 
-int direct_flush(struct direct *direct, int fd, struct error *error)
+int direct_flush(struct direct *direct, const struct pfs_file *file, struct error *error)
 {
+    int (*flush)(int) = file->filesystem->size_needs_fsync ? fsync : fdatasync;
     /* The kernel reports a failed write-back only once, but its bytes stay lost. */
-    if (direct->dirty && fdatasync(fd) < 0 && !direct->flush_failure)
+    if (direct->dirty && flush(file->fd) < 0 && !direct->flush_failure)
         direct->flush_failure = errno;
     direct->dirty = false;
     errno = direct->flush_failure;

@@ -16,6 +16,6 @@ void direct_note_change(struct direct *direct, struct board *board);
 int direct_write(struct direct *direct, struct pfs_file *file, struct board *board,
                  struct unwritten rest, int64_t *written, struct error *error);
 /* Makes the changes durable. */
-int direct_flush(struct direct *direct, int fd, struct error *error);
+int direct_flush(struct direct *direct, const struct pfs_file *file, struct error *error);
 /* Records the mtime that they left, so that a drain after this rank's death knows it as ours. */
 void direct_record_mtime(struct board *board, const struct pfs_file *file);

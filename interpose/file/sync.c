@@ -36,7 +36,7 @@ int sync_together(struct handle *handle, int *code)
     struct error verdict = {0}, error;
     if (*code != MPI_SUCCESS)
         error_set(&verdict, EIO, "MPI could not sync what it had written");
-    note(&verdict, direct_flush(&handle->direct, handle->file.fd, &error), &error);
+    note(&verdict, direct_flush(&handle->direct, &handle->file, &error), &error);
     if (handle->state != HANDLE_STAGED)
         note(&verdict, fence_range(handle, WHOLE_FILE, &error), &error);
     waiting_begin(&handle->waiting, "sync", global);
@@ -55,7 +55,7 @@ int sync_together(struct handle *handle, int *code)
 int sync_alone(struct handle *handle)
 {
     struct error verdict = {0}, error;
-    (void)direct_flush(&handle->direct, handle->file.fd, &verdict);
+    (void)direct_flush(&handle->direct, &handle->file, &verdict);
     if (handle->state == HANDLE_STAGED) {
         waiting_begin(&handle->waiting, "MPI_Finalize", false);
         note(&verdict, sync_log(&handle->staging.link, SYNC_GLOBAL, &error), &error);
