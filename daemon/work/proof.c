@@ -42,7 +42,7 @@ static const char *fetch(struct stored *stored, struct range wanted, int64_t ahe
         int64_t page = sysconf(_SC_PAGESIZE), start = wanted.start & -page;
         size_t size =
             (size_t)((chunk_end((struct range){start, ahead}) - start + page - 1) & -page);
-        if (!stored->bytes && !(stored->bytes = aligned_alloc(LARGEST_PAGE, READ_SIZE))) {
+        if (!stored->bytes && !(stored->bytes = sys_aligned(LARGEST_PAGE, READ_SIZE))) {
             error_set(error, ENOMEM, "out of memory");
             return NULL;
         }
