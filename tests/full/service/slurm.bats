@@ -11,12 +11,14 @@ setup_file() {
 }
 
 start_slurm() {
-    inside sh -c 'mkdir -p /etc/slurm /var/spool/slurm /var/spool/slurmd && cat >/etc/slurm/slurm.conf' <<END
+    inside sh -c 'mkdir -p /etc/slurm /var/spool/slurm /var/spool/slurmd/box /var/spool/slurmd/second &&
+        cat >/etc/slurm/slurm.conf' <<END
 ClusterName=box
 SlurmctldHost=box(127.0.0.1)
 SlurmUser=root
 StateSaveLocation=/var/spool/slurm
-SlurmdSpoolDir=/var/spool/slurmd
+SlurmdSpoolDir=/var/spool/slurmd/%n
+SlurmdPidFile=/run/slurmd-%n.pid
 SlurmctldLogFile=/data/slurmctld.log
 SlurmdLogFile=/data/slurmd.log
 CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
@@ -26,11 +28,13 @@ MpiDefault=none
 MailProg=/bin/true
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core
-SchedulerParameters=sched_interval=1,batch_sched_delay=0
+SchedulerParameters=sched_interval=1,batch_sched_delay=0,bf_interval=1
 SlurmdParameters=config_overrides
 Epilog=/usr/lib/spillway/slurm-epilog
 NodeName=box NodeAddr=127.0.0.1 CPUs=8
+NodeName=second NodeHostname=second NodeAddr=127.0.0.1 Port=6819 CPUs=8
 PartitionName=all Nodes=box Default=YES
+PartitionName=other Nodes=second
 END
     # Slurm looks for no cgroups once a plugin is named, and none of the above uses it. It resolves
     # no name while 127.0.0.1 is the only address.
@@ -38,7 +42,7 @@ END
         ip address add 127.0.0.2/8 dev lo
         mount -t tmpfs -o mode=700 tmpfs /etc/munge
         mkdir -p /run/munge /var/lib/munge /var/log/munge
-        mungekey && munged && slurmctld && slurmd' </dev/null 3>&-
+        mungekey && munged && slurmctld && slurmd -N box' </dev/null 3>&-
     await node_is idle
 }
 
@@ -55,7 +59,7 @@ setup() {
 
 teardown() { box_teardown; }
 
-node_is() { [[ $(inside sinfo -h -o %T 2>/dev/null) == "$1" ]]; }
+node_is() { [[ $(inside sinfo -h -n "${2:-box}" -o %T 2>/dev/null) == "$1" ]]; }
 
 job_is() { [[ $(inside squeue -h -t all -j "$1" -o %T) == "$2" ]]; }
 
@@ -134,4 +138,43 @@ configure_epilog() { printf '%s\n' "$@" | inside sh -c 'cat >/etc/spillway/slurm
     run -0 inside SLURM_JOB_ID=77 /usr/lib/spillway/slurm-epilog
     [[ $output == *'job 77 failed on box'* ]]
     await epilog_said /data/alice/out
+}
+
+@test "the epilog of a heterogeneous job's component waits for tasks that carry the first one's id" {
+    local job
+    as alice /data/kit/knock /run/spillway socket
+    as alice spillway pause
+    configure_epilog wait_limit=200ms
+    # Components cannot share a node, so the box is also a second one.
+    inside slurmd -N second </dev/null 3>&-
+    await node_is idle second
+    job=$(as alice sbatch --parsable -o job.log -n 1 : -n 1 -p other \
+        --wrap 'spillway run --close=detach /data/kit/copy_in /data/alice.in out')
+    await epilog_said "job $((job + 1)) "
+    epilog_said "job $((job + 1)) pending on second"
+    # Tasks that carry their own component's id.
+    run -0 inside "SLURM_JOB_ID=$job" SLURM_HET_JOB_ID=76 /usr/lib/spillway/slurm-epilog
+    [[ $output == *"job $job pending on box"* ]]
+    run -0 inside SLURM_JOB_ID=79 SLURM_HET_JOB_ID=78 /usr/lib/spillway/slurm-epilog
+    [[ $output == *'job 79 drained on box'* ]]
+}
+
+@test "a typo in the site's file or in the epilog's own leaves the node in service" {
+    local typo job
+    for typo in 'bandwidht = "1M";' 'bandwidth = "fast";' 'bandwidth = ;'; do
+        configure "$typo"
+        run -0 inside SLURM_JOB_ID=77 /usr/lib/spillway/slurm-epilog
+        [[ $output == *'job 77 drained on box'* ]]
+    done
+    # shellcheck disable=SC2016
+    for typo in 'wait_limit=$unset' 'wait_limit="1s' wait_limit=10mn; do
+        configure_epilog "$typo"
+        run -0 inside SLURM_JOB_ID=77 /usr/lib/spillway/slurm-epilog
+        [[ $output == *'job 77 drained on box'* ]]
+    done
+    job=$(submit_example)
+    await epilog_said "job $job drained"
+    epilog_said 'wait_limit=10mn .* is not a duration'
+    await node_is idle
+    is_exact alice
 }
