@@ -11,6 +11,16 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+/* In a user namespace, such as Apptainer's, root's files have the same owner as every other user's.
+ * /proc shows which. That owner proves nothing, so it counts only where root alone can write. */
+static bool is_roots(const char *path, const struct stat *status)
+{
+    static const char roots_own[] = "/run/spillway/";
+    struct stat proc;
+    return status->st_uid == 0 || (strncmp(path, roots_own, strlen(roots_own)) == 0 &&
+                                   stat("/proc", &proc) == 0 && status->st_uid == proc.st_uid);
+}
+
 bool service_find(const char *socket, struct service *service)
 {
     char path[PATH_MAX], text[PATH_MAX + 32];
@@ -18,7 +28,7 @@ bool service_find(const char *socket, struct service *service)
         return false;
     int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     struct stat status;
-    bool runs = fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == 0 &&
+    bool runs = fd >= 0 && fstat(fd, &status) == 0 && is_roots(path, &status) &&
                 flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
     ssize_t size = runs ? sys_read_at(fd, text, sizeof text - 1, 0) : -1;
     sys_close(&fd);

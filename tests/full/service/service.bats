@@ -295,6 +295,29 @@ knock() { as "$1" /data/kit/knock "${2:-/run/spillway}" socket; }
     cmp "$DATA/alice.in" "$DATA/out"
     logged 'uid 63000: the user database has no such account'
     inside test ! -e "$SERVICE_SPOOL/user-63000"
+    run -0 inside setpriv --reuid 63000 --regid 63000 --clear-groups timeout 30 spillway run \
+        --spool=/data/own /data/kit/copy_in /data/alice.in /data/again
+    [[ $output == *'4.0 MiB staged'* ]]
+    cmp "$DATA/alice.in" "$DATA/again"
+}
+
+@test "a job in a user namespace, as under Apptainer, uses the service, but only at its own socket" {
+    as alice unshare --map-current-user true || skip "users may not make user namespaces here"
+    local mapping drained=0
+    start_service
+    for mapping in --map-current-user --map-root-user; do
+        rm -f "$DATA/alice/out"
+        as alice unshare $mapping timeout 30 spillway run /data/kit/copy_in /data/alice.in out
+        is_exact alice
+        drained=$((drained + (4 << 20)))
+        sees alice ".daemon.on_demand == false and .totals.drained_bytes == $drained"
+    done
+    # Elsewhere, the namespace cannot tell root's lock from another user's.
+    inside ln -s /run/spillway /data/elsewhere
+    run -0 as alice SPILLWAY_SOCKET=/data/elsewhere/socket unshare --map-current-user \
+        timeout 30 spillway run /data/kit/copy_in /data/alice.in out
+    [[ $output == *'4.0 MiB staged'* ]]
+    sees alice ".totals.drained_bytes == $drained"
 }
 
 @test "a killed daemon is replaced without a client's help, and an idle one leaves" {
