@@ -6,6 +6,7 @@ load ../../support/helpers
 load ../../support/clients
 
 # cell PROGRAM COLUMN: the code in that cell of the table.
+# shellcheck disable=SC2016
 cell() {
     sed -n '/^## Recipes/,/^## /p' "$ROOT/docs/using.md" | grep "^| $1 |" | cut -d '|' -f "$(($2 + 1))" |
         grep -oP '`\K[^`]+(?=`(\W|$))'

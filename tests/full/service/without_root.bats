@@ -65,6 +65,7 @@ user() {
 
     # The same installation serves the system's own MPIs.
     local staged=$((4 << 20))
+    # shellcheck disable=SC2034 # mpi_variable and program read it
     for MPI in mpich openmpi; do
         [[ $(mpi_variable MPIEXEC) == /usr/bin/* ]] || continue
         rm out
