@@ -84,6 +84,13 @@ OVERWRITTEN=(5:16K 2:1008K 3:2M 4:4K 2:1020K)
     assert_reported staged_bytes '8 * MIB'
 }
 
+@test "pages that a mount cached do not hide what another node has drained since" {
+    bed_up 2 --mode sticky
+    SPILLWAY_FLUSH=onclose steps "create out" "interleave 1 0 1M 1" sync "@0 get 1 3M 64K" \
+        "interleave 2 0 1M 1" "@0 get 2 3M 64K" close
+    assert_reported staged_bytes "8 * MIB"
+}
+
 # after_short_size STEP...: the steps follow a write of 4 MiB by two nodes, of which only the first
 # has drained, so that its mount has just cached a size of 2 MiB.
 after_short_size() {
