@@ -40,7 +40,7 @@ int write_log(MPI_Comm comm, MPI_Info info, MPI_Datatype type, MPI_File *log)
     SCOPE __typeof__(name) *next_##name __asm__("__real_P" #name); \
     int name parameters                                            \
     {                                                              \
-        puts("tool saw " #name);                                   \
+        fputs("tool saw " #name "\n", stdout);                     \
         PASS_ON(name, __VA_ARGS__);                                \
     }                                                              \
     ALIAS(name)
