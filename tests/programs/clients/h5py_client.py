@@ -31,6 +31,7 @@ def check(path, top, bottom):
 def write_checkpoint(path):
     file, data = create(path)
     put_columns(data, 1)
+    file.flush()
     file.close()
 
 
