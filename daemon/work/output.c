@@ -102,7 +102,17 @@ static int write_bytes(struct output *output, enum write_way way, const char *by
         way = WRITE_SYNC;
     }
     int fd = descriptor_for(output, way);
-    return fd < 0 ? -1 : sys_write_at(fd, bytes, (size_t)size, offset);
+    if (fd < 0)
+        return -1;
+    /* A local file takes one buffered write at a time, and in the kernel the others would spin. */
+    enum medium medium = output->rules.filesystem->medium;
+    bool in_turn = way == WRITE_BUFFERED && (medium == MEDIUM_DISK || medium == MEDIUM_MEMORY);
+    if (in_turn)
+        pthread_mutex_lock(&output->turn);
+    int result = sys_write_at(fd, bytes, (size_t)size, offset);
+    if (in_turn)
+        pthread_mutex_unlock(&output->turn);
+    return result;
 }
 
 static int write_range(const struct writing *writing, enum write_way way, struct range range)

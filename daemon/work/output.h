@@ -15,6 +15,7 @@ struct output {
     _Atomic int fd[WRITE_WAYS];
     struct write_rules rules; /* `mode` and `seeks_cause` may be set between batches */
     _Atomic bool refuses_direct;
+    pthread_mutex_t turn; /* for a write that the kernel would not run beside another */
 
     pthread_mutex_t lock;         /* for what follows */
     struct expectation *expected; /* of the writes since the last commit */
@@ -24,7 +25,9 @@ struct output {
     struct range hole; /* the last that was seen in this batch */
 };
 
-#define OUTPUT_CLOSED ((struct output){.fd = {-1, -1, -1}, .lock = PTHREAD_MUTEX_INITIALIZER})
+#define OUTPUT_CLOSED \
+    ((struct output){ \
+        .fd = {-1, -1, -1}, .turn = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER})
 
 /* Opens the file behind the descriptor `known`, which may be O_PATH or one of the output's own.
  * What was open stays so if that fails. */

@@ -77,12 +77,12 @@ drains_as() {
     done
 }
 
-hits_are() { [[ -f $FAULTS.hits ]] && (($(wc -l <"$FAULTS.hits") == $1)); }
+hits_are() { [[ $(grep -sEc " (write|sync) " "$FAULTS.hits") == "$1" ]]; }
 
 # in_flight THREADS
 in_flight() {
     start_nodes "$FAULTY" "SPILLWAY_THREADS=$1"
-    rules "stall write $FILE"
+    rules "stall write $FILE" "nfs statfs $FILE"
     begin_job create "$FILE" write 1 0 24M close
     await hits_are "$1"
     status_is '.totals.drained_bytes == 0'
