@@ -131,7 +131,8 @@ static int read_head(struct scan *scan, struct reader *reader)
     const struct record *head = &reader->next.record;
     ssize_t got = sizeof reader->next;
     if (!reader->peeked)
-        got = sys_read_at(reader->fd, &reader->next, sizeof reader->next, offset);
+        got = read_ahead_at(scan->batch->ahead, reader->fd, &reader->next, sizeof reader->next,
+                            offset);
     if (got == sizeof reader->next && head->runs > 1 && head->runs <= RECORD_MAX_RUNS) {
         got = sys_read_at(reader->fd, scan->batch->buffer, (size_t)record_head_size(head->runs),
                           offset);
@@ -319,15 +320,17 @@ int batch_collect(struct batch *batch, const struct batch_request *request,
         .pieces = malloc(scan.piece_room * sizeof *batch->pieces),
         .sources = malloc(scan.source_room * sizeof *batch->sources),
         .buffer = calloc(1, BUFFER_SIZE),
+        .ahead = malloc(sizeof *batch->ahead),
         .span = {INT64_MAX, 0},
         .domain_size = request->domain_size,
         .window_size = request->window_size,
     };
     struct reader *readers = calloc(progress->slots + 1, sizeof *readers);
-    if (!batch->pieces || !batch->sources || !batch->buffer || !readers) {
+    if (!batch->pieces || !batch->sources || !batch->buffer || !batch->ahead || !readers) {
         free(readers);
         return error_set(error, ENOMEM, "out of memory");
     }
+    memset(batch->ahead->slot, 0, sizeof batch->ahead->slot);
     size_t count = 0;
     for (uint64_t slot = 0; slot < progress->slots; slot++) {
         uint64_t tail = request->board->slot[slot].tail;
@@ -353,6 +356,7 @@ void batch_free(struct batch *batch)
     free(batch->pieces);
     free(batch->sources);
     free(batch->buffer);
+    free(batch->ahead);
     free(batch->by_start);
     free(batch->active);
     *batch = (struct batch){0};

@@ -4,6 +4,7 @@
 
 #include "common/format/entry.h"
 #include "common/format/log.h"
+#include "daemon/work/read_ahead.h"
 #include "daemon/work/window.h"
 
 struct batch_request {
@@ -62,6 +63,7 @@ struct batch {
     bool complete;     /* no record up to the limit is left */
     bool moved;        /* some position has changed */
     char *buffer;
+    struct read_ahead *ahead;
     int64_t domain_size, window_size;
 
     /* The sweep over the target. */

@@ -2,8 +2,6 @@
  * stays one piece throughout, however many extents it has. */
 #include "daemon/work/batch.h"
 
-#include "common/base/sys.h"
-
 #include <errno.h>
 #include <stdlib.h>
 
@@ -54,7 +52,8 @@ static int64_t next_offset(struct batch *batch)
 static int read_log(const struct batch *batch, const struct piece *piece, void *bytes, int64_t size,
                     int64_t offset, struct error *error)
 {
-    ssize_t got = sys_read_at(batch->sources[piece->source], bytes, (size_t)size, offset);
+    ssize_t got =
+        read_ahead_at(batch->ahead, batch->sources[piece->source], bytes, (size_t)size, offset);
     if (got >= 0 && got != size)
         errno = EIO;
     return got == size ? 0 : error_system(error, "cannot read a log");
