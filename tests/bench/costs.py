@@ -130,18 +130,25 @@ def cpu(rig: Rig) -> Cases:
             raise Skip(f"needs {2 * size // MIB} MiB in {TMPFS}")
         return rig.link_place("tmpfs", rig.make_folder(TMPFS))
 
+    def per_gib(samples: list[Sample], key: str) -> Figure:
+        return Figure([each[key] / each["bytes"] * 2**30 for each in samples], "s/GiB")
+
     def once(job: Job, threads: int) -> Sample:
         with rig.daemon(spool, SPILLWAY_THREADS=str(threads)) as pid:
+            trial.run(rig, job)
+            before = cpu_seconds(pid)
             sample = trial.run(rig, job)
-            return sample | {"cpu": cpu_seconds(pid), "peak": peak_memory(pid)}
+            return sample | {"cpu": cpu_seconds(pid) - before, "peak": peak_memory(pid)}
 
     def measure(pattern: Pattern, threads: int) -> Measured:
         job = replace(local_job(rig), place=place(), spool=spool).staged(flush="onclose")
         job = job.given(size=size, **pattern.arguments)
-        samples = interleave(rig, {"Spillway": partial(once, job, threads)})
-        costs = [each["cpu"] / each["bytes"] * 2**30 for each in samples["Spillway"]]
+        stream = Job(job.place, job.mpi, 1).given(size=size, pattern="pwrite")
+        samples = interleave(rig, {"Spillway": partial(once, job, threads), "stream": stream})
+        ours, plain = per_gib(samples["Spillway"], "cpu"), per_gib(samples["stream"], "write")
         return [
-            Row("The daemon's CPU time", Figure(costs, "s/GiB"), None, "", "alone", at_most=1),
+            Row("The daemon's CPU time", ours, None, "", "alone", at_most=1),
+            Row("The daemon's CPU time, against a stream's", ours, plain, "stream"),
             memory_row([each["peak"] for each in samples["Spillway"]]),
         ], samples
 
