@@ -134,7 +134,7 @@ assert_staged() {
 
 assert_no_ledger() {
     local left
-    left=$(find "${1:-$WORK}" -name '.*.spillway*')
+    left=$(find -H "${1:-$WORK}" -name '.*.spillway*')
     [[ -z $left ]] || {
         echo "ledgers were left: $left" >&2
         return 1
