@@ -1,6 +1,6 @@
 # The checks that take too long for CI.
 
-.PHONY: soak-model soak-kill soak-bed test-fresh
+.PHONY: soak-model soak-kill soak-bed soak-power test-fresh
 
 # Four runs side by side share the seeds, and each spreads its own over ten set-ups.
 SOAK_SEEDS ?= 10000
@@ -17,9 +17,20 @@ SOAK_KILLS ?= 1000
 soak-kill: test-programs
 	BUILD=$(BUILD) SOAK_KILLS=$(SOAK_KILLS) bats --timing tests/system/recovery/kills.bats
 
-# Every client with every number of nodes, placement and held-back node. Needs root.
+# Every client with every number of nodes, placement and held-back node, on each bed. Needs root.
+SOAK_BEDS ?= strict caching ceph nfs4.2 nfs3
+
 soak-bed: test-programs
-	BUILD=$(BUILD) BED_SOAK=1 bats --timing tests/full/beds/clients.bats tests/full/beds/model.bats
+	failed=; for kind in $(SOAK_BEDS); do \
+		BUILD=$(BUILD) BED_SOAK=1 BED_KIND=$$kind bats --timing --filter 'across mounts' \
+			tests/full/beds/clients.bats tests/full/beds/model.bats || failed="$$failed $$kind"; \
+	done; [ -z "$$failed" ] || { echo "failures on:$$failed" >&2; exit 1; }
+
+SOAK_CUTS ?= 20
+
+soak-power: test-programs
+	BUILD=$(BUILD) SOAK_CUTS=$(SOAK_CUTS) SOAK_FIRST=$(SOAK_FIRST) \
+		bats --timing tests/full/beds/power_cuts.bats
 
 # `make demo` and `make test` of the last commit, each in a new Debian that has only git and make.
 test-fresh:

@@ -1,11 +1,12 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2030,SC2031 # each test is meant to be a subshell
-# Real clients on GlusterFS, each node with its own mount and spool. Each file must equal that of a
+# Real clients on a bed, each node with its own mount and spool. Each file must equal that of a
 # run without Spillway on a local disk. `make soak-bed` runs the whole matrix; see bed_matrix.
 
 load ../../support/helpers
 load ../../support/clients
 load ../../support/bed
+load ../../support/bed_kinds
 load ../../support/bed_matrix
 
 HDF5=(contiguous chunked fill independent compressed small)
@@ -13,30 +14,25 @@ H5PY=(collective defaults compressed alone)
 NETCDF4=(fixed records compressed reopen)
 PNETCDF=(fill redef independent nonblocking clobber)
 
-@test "HDF5 on the strict bed" {
-    use_client hdf5
-    UNSTAGED=independent bed_matrix same_as_native "${HDF5[@]}"
+@test "HDF5 across mounts" {
+    UNSTAGED=independent client_matrix hdf5 "${HDF5[@]}"
 }
 
-@test "HDF5 under Open MPI on the strict bed" {
+@test "HDF5 under Open MPI across mounts" {
     export MPI=openmpi
-    use_client hdf5
-    UNSTAGED=independent bed_matrix same_as_native "${HDF5[@]}"
+    UNSTAGED=independent client_matrix hdf5 "${HDF5[@]}"
 }
 
-@test "h5py on the strict bed" {
-    use_client h5py
-    UNSTAGED=defaults bed_matrix same_as_native "${H5PY[@]}"
+@test "h5py across mounts" {
+    UNSTAGED=defaults client_matrix h5py "${H5PY[@]}"
 }
 
-@test "netCDF-4 on the strict bed" {
-    use_client netcdf4
-    bed_matrix same_as_native "${NETCDF4[@]}"
+@test "netCDF-4 across mounts" {
+    client_matrix netcdf4 "${NETCDF4[@]}"
 }
 
-@test "PnetCDF on the strict bed" {
-    use_client pnetcdf
-    bed_matrix same_as_native "${PNETCDF[@]}"
+@test "PnetCDF across mounts" {
+    client_matrix pnetcdf "${PNETCDF[@]}"
 }
 
 @test "LAMMPS on a bed that buffers writes" {

@@ -1,32 +1,28 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2030,SC2031 # each test is meant to be a subshell
-# The model test on GlusterFS, each node with its own mount and spool. Each case of bed_matrix takes
+# The model test on a bed, each node with its own mount and spool. Each case of bed_matrix takes
 # MODEL_SEEDS seeds of its own, counted from MODEL_FIRST.
 
 load ../../support/helpers
 load ../../support/clients
 load ../../support/model
 load ../../support/bed
+load ../../support/bed_kinds
 load ../../support/bed_matrix
 
-setup() {
-    common_setup
-    NEXT_SEED=$((${MODEL_FIRST:-1} + 1000 * BATS_TEST_NUMBER))
-}
+# run_next_seeds FIRST EACH
+run_next_seeds() { run_model $(($1 + CASE * $2)) "$2" 5; }
 
-run_next_seeds() {
-    rm -f "$REPORT"
-    run_model "$NEXT_SEED" "${MODEL_SEEDS:-2}" "$RANKS"
-    NEXT_SEED=$((NEXT_SEED + ${MODEL_SEEDS:-2}))
-}
-
-@test "the model on the strict bed" {
+model_matrix() {
     need_mpi
-    bed_matrix run_next_seeds
+    bed_matrix run_next_seeds $((${MODEL_FIRST:-1} + 1000 * BATS_TEST_NUMBER)) "${MODEL_SEEDS:-2}"
 }
 
-@test "the model under Open MPI on the strict bed" {
+@test "the model across mounts" {
+    model_matrix
+}
+
+@test "the model under Open MPI across mounts" {
     export MPI=openmpi
-    need_mpi
-    bed_matrix run_next_seeds
+    model_matrix
 }
