@@ -34,7 +34,7 @@ void access_measure(struct access *access, MPI_File file, bool watched)
         access->class = MPI_ERR_TYPE;
     else if (access->offset < 0)
         access->class = MPI_ERR_ARG;
-    else if ((access->traits & (WRITE | SHARED)) != WRITE || watched)
+    else if (!(access->traits & WRITE) || (access->traits & (SHARED | ALL)) == SHARED || watched)
         access->class = PMPI_Type_size_x(access->type, &size);
     else if (!(access->memory = datatype_cached(access->type))) {
         access->class = REAL(File_write_at, (word)file, 0, (word)access->buffer, 0,

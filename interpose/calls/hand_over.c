@@ -14,6 +14,8 @@ int hand_over(struct handle *handle, struct access *access, unsigned traits)
     rest[1] = access->count;
     rest[2] = (word)access->type;
     rest[3] = (word)access->result;
+    if (traits & SHARED)
+        handle->view.knows_shared = false;
     if (traits & WRITE) {
         handle->direct.forwarded = true;
         direct_note_change(&handle->direct, handle_board(handle));

@@ -49,8 +49,10 @@ int serve_set_view(struct handle *handle, word *arguments)
         return code;
     MPI_Count etype_size = 0;
     PMPI_Type_size_x((MPI_Datatype)arguments[2], &etype_size);
-    struct view view = {arguments[1], etype_size, datatype_layout((MPI_Datatype)arguments[3]),
-                        strcasecmp((const char *)arguments[4], "native") == 0, 0};
+    struct view view = {.displacement = arguments[1],
+                        .etype_size = etype_size,
+                        .layout = datatype_layout((MPI_Datatype)arguments[3]),
+                        .native = strcasecmp((const char *)arguments[4], "native") == 0};
     pthread_mutex_lock(&handle->lock);
     layout_release(handle->view.layout);
     handle->view = view;

@@ -1,6 +1,7 @@
 #include "interpose/calls/read_write.h"
 
 #include "interpose/calls/hand_over.h"
+#include "interpose/calls/ordered.h"
 #include "interpose/file/collective.h"
 #include "interpose/file/fence.h"
 #include "interpose/file/write.h"
@@ -60,6 +61,8 @@ static int dispatch(struct handle *handle, struct access *access)
 /* A call that fails leaves the individual pointer where it was. */
 static int serve_tracked(struct handle *handle, struct access *access)
 {
+    if ((access->traits & (SHARED | ALL)) == (SHARED | ALL))
+        ordered_place(handle, access);
     access_locate(access, &handle->view, handle->split.traits != 0);
     MPI_Offset moved_to = handle->view.pointer;
     int code = dispatch(handle, access);

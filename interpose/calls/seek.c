@@ -76,6 +76,9 @@ int serve_seek(struct handle *handle, word *arguments)
 
 int serve_seek_shared(struct handle *handle, word *arguments)
 {
+    pthread_mutex_lock(&handle->lock);
+    handle->view.knows_shared = false;
+    pthread_mutex_unlock(&handle->lock);
     if ((int)arguments[2] != MPI_SEEK_END)
         return forward(CALL_File_seek_shared, arguments);
     return fenced_forward(handle, CALL_File_seek_shared, arguments, WHOLE_FILE);

@@ -15,6 +15,8 @@ struct split {
 struct view {
     int64_t displacement, etype_size;
     struct layout *layout; /* NULL if the filetype could not be decoded */
+    MPI_Offset shared;     /* where an ordered access left the shared pointer */
+    bool knows_shared;     /* and this rank has not let MPI move it since */
     bool native;           /* the data representation */
     MPI_Offset pointer;    /* the individual one, in etypes; MPI's own is not used */
 };

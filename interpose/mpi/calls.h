@@ -48,11 +48,11 @@ enum trait {
     X(File_write_shared_c, FENCE, WRITE | SHARED | LARGE)                      \
     X(File_iwrite_shared, FENCE, WRITE | SHARED | NONBLOCKING)                 \
     X(File_iwrite_shared_c, FENCE, WRITE | SHARED | NONBLOCKING | LARGE)       \
-    X(File_write_ordered, FENCE, WRITE | SHARED | ALL)                         \
-    X(File_write_ordered_c, FENCE, WRITE | SHARED | ALL | LARGE)               \
-    X(File_write_ordered_begin, FENCE, WRITE | SHARED | ALL | BEGIN)           \
-    X(File_write_ordered_begin_c, FENCE, WRITE | SHARED | ALL | BEGIN | LARGE) \
-    X(File_write_ordered_end, FENCE, WRITE | SHARED | ALL | END)               \
+    X(File_write_ordered, STAGE, WRITE | SHARED | ALL)                         \
+    X(File_write_ordered_c, STAGE, WRITE | SHARED | ALL | LARGE)               \
+    X(File_write_ordered_begin, STAGE, WRITE | SHARED | ALL | BEGIN)           \
+    X(File_write_ordered_begin_c, STAGE, WRITE | SHARED | ALL | BEGIN | LARGE) \
+    X(File_write_ordered_end, STAGE, WRITE | SHARED | ALL | END)               \
     X(File_read, FENCE, READ)                                                  \
     X(File_read_c, FENCE, READ | LARGE)                                        \
     X(File_read_all, FENCE, READ | ALL)                                        \

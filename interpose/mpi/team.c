@@ -172,6 +172,16 @@ void team_reduce(struct team *team, int64_t *values, int count, MPI_Op operation
         team_wait(team, &request);
 }
 
+int64_t team_sum_below(struct team *team, int64_t value)
+{
+    MPI_Request request;
+    int64_t sum = 0;
+    if (team->size > 1 &&
+        PMPI_Iexscan(&value, &sum, 1, MPI_INT64_T, MPI_SUM, team->comm, &request) == MPI_SUCCESS)
+        team_wait(team, &request);
+    return team->rank == 0 ? 0 : sum;
+}
+
 bool team_any(struct team *team, bool flag)
 {
     int64_t value = flag;

@@ -43,6 +43,8 @@ void team_broadcast(struct team *team, void *data, size_t size);
 /* From each leader to its node. */
 void team_broadcast_in_node(struct team *team, void *data, size_t size);
 void team_reduce(struct team *team, int64_t *values, int count, MPI_Op operation);
+/* The sum of `value` over the lower ranks. */
+int64_t team_sum_below(struct team *team, int64_t value);
 bool team_any(struct team *team, bool flag);
 /* Gives every rank the error of the first rank that has one. Returns -1 if any has. */
 int team_agree(struct team *team, struct error *error);

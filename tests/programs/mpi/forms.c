@@ -104,7 +104,7 @@ static void writes(void)
             fill(bytes, offset_of(round), BLOCK, 2);
             transfer(file, form, round, bytes);
         }
-        if (form->pointer == EXPLICIT || form->pointer == INDIVIDUAL)
+        if (form->pointer != SHARED)
             expect_pending(form->name);
         OK(MPI_File_close(&file));
         EXPECT(file == MPI_FILE_NULL);
@@ -129,6 +129,48 @@ static void reads(void)
         }
         OK(MPI_File_close(&file));
     }
+}
+
+static void expect_shared_at(MPI_File file, MPI_Offset wanted)
+{
+    MPI_Offset position;
+    OK(MPI_File_get_position_shared(file, &position));
+    EQUAL(position, wanted);
+    barrier();
+}
+
+/* Rank r writes r blocks. */
+static void put_in_order(MPI_File file, int64_t *end)
+{
+    unsigned char *bytes = allocate((size_t)rank * BLOCK);
+    fill(bytes, *end + (int64_t)rank * (rank - 1) / 2 * BLOCK, (int64_t)rank * BLOCK, 1);
+    OK(MPI_File_write_ordered(file, bytes, rank * INTS, MPI_INT, MPI_STATUS_IGNORE));
+    free(bytes);
+    *end += (int64_t)ranks * (ranks - 1) / 2 * BLOCK;
+    expect_shared_at(file, *end / (int64_t)sizeof(int));
+}
+
+/* Between ordered writes, one rank moves the pointer alone, and then all of them move it back. */
+static void ordered(void)
+{
+    MPI_File file = open_world(doing, CREATE);
+    unsigned char bytes[BLOCK];
+    int64_t end = 0;
+    OK(MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "native", MPI_INFO_NULL));
+    put_in_order(file, &end);
+    put_in_order(file, &end);
+    expect_pending(doing);
+    fill(bytes, end, BLOCK, 1);
+    if (rank == ranks - 1)
+        OK(MPI_File_write_shared(file, bytes, INTS, MPI_INT, MPI_STATUS_IGNORE));
+    end += BLOCK;
+    put_in_order(file, &end);
+    OK(MPI_File_seek_shared(file, -INTS, MPI_SEEK_CUR));
+    end -= BLOCK;
+    put_in_order(file, &end);
+    OK(MPI_File_close(&file));
+    barrier();
+    expect_whole(doing, end, 1);
 }
 
 /* Reads that MPI makes and writes that the library takes move one and the same pointer. */
@@ -203,11 +245,9 @@ static void staggered(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scene scenes[] = {{"writes", writes},
-                                          {"reads", reads},
-                                          {"mixed", mixed},
-                                          {"requests", requests},
-                                          {"staggered", staggered}};
+    static const struct scene scenes[] = {{"writes", writes},     {"reads", reads},
+                                          {"ordered", ordered},   {"mixed", mixed},
+                                          {"requests", requests}, {"staggered", staggered}};
     (void)argc;
     return play_scenes(scenes, LENGTH_OF(scenes), argv);
 }

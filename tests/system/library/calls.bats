@@ -14,11 +14,19 @@ load ../../support/scenes
     local line
     for line in "${lines[@]}"; do
         case $line in
-        *shared* | *ordered*) equal "$line" "${line%% *} 9000 9000" ;;
+        *shared*) equal "$line" "${line%% *} 9000 9000" ;;
         *) equal "$line" "${line%% *} 18000 0" ;;
         esac
     done
     assert_no_ledger
+}
+
+@test "ordered writes are staged, and share their pointer with MPI, on one node and on two" {
+    for nodes in 1 2; do
+        rm -f ordered "$REPORT"
+        NODES=$nodes play 3 forms ordered
+        equal "$(reported staged_bytes) $(reported direct.shared_pointer)" "12000 1000"
+    done
 }
 
 @test "every form of read sees the pending bytes of other ranks" {
