@@ -1,7 +1,9 @@
 /* spillwayd: a daemon in the foreground, or one of the two keepers. */
+#include "common/base/sys.h"
 #include "common/base/text.h"
 #include "common/config/conf.h"
 #include "common/ipc/folder.h"
+#include "common/ipc/job_folder.h"
 #include "common/ipc/keeper_link.h"
 #include "daemon/keeper/keeper.h"
 #include "daemon/server/daemon.h"
@@ -67,6 +69,11 @@ static int run_in_foreground(void)
     if (folder_path(options.settings.spool, folder, &error) < 0) {
         say(SAY_ERROR, "%s", error.text);
         return EXIT_USAGE;
+    }
+    if (*sys_job_id() && (job_folder_claim(folder, options.settings.timeout_ms, &error) < 0 ||
+                          job_folder_serve(folder, &error) < 0)) {
+        say(SAY_ERROR, "%s", error.text);
+        return EXIT_FAILED;
     }
     int status = daemon_run(&options);
     return status == DAEMON_ALREADY_RUNS ? EXIT_FAILED : status;

@@ -17,6 +17,13 @@ struct control {
 #define CONTROL_MAGIC MAGIC('S', 'P', 'W', 'C')
 enum { CONTROL_VERSION = 1, CONTROL_STAMPED = offsetof(struct control, entries) };
 
+/* How often a job has taken a folder beside this one. The count follows the structure in the file,
+ * which ends before it while it is 0. Only a mapping of the file has it. */
+static inline uint32_t control_claims(const struct control *mapped)
+{
+    return *(const _Atomic uint32_t *)(mapped + 1);
+}
+
 static inline _Atomic uint32_t *control_bucket(struct control *control, uint64_t inode)
 {
     return &control->entries[inode % CONTROL_BUCKETS];

@@ -14,6 +14,8 @@ struct place {
 /* A job's own spool if it names one and may; else the service if it runs; else the configured
  * spool. Connects to nothing and makes nothing. */
 int place_choose(const struct settings *settings, struct place *place, struct error *error);
+/* Before staging there: in a job, moves to that job's own folder (job_folder.h). */
+int place_claim(struct place *place, int64_t timeout_ms, struct error *error);
 
 /* The running service holds flock(LOCK_EX) on the file "SOCKET.lock", mode 0644, which holds
  * "PID\nSPOOL\n". The file stays while the service restarts. A user's folder is "SPOOL/user-UID".

@@ -15,6 +15,11 @@
 
 int folder_path(const char *spool, char path[PATH_MAX], struct error *error)
 {
+    return folder_path_of(geteuid(), spool, path, error);
+}
+
+int folder_path_of(uid_t user, const char *spool, char path[PATH_MAX], struct error *error)
+{
     char host[HOST_SIZE], here[PATH_MAX] = "";
     sys_host_name(host);
     for (char *slash; (slash = strchr(host, '/'));)
@@ -25,9 +30,26 @@ int folder_path(const char *spool, char path[PATH_MAX], struct error *error)
     while (length > 0 && spool[length - 1] == '/')
         length--;
     if (!text_format(path, PATH_MAX, "%s%s%.*s/spillway-%u-%s", here, *here ? "/" : "", length,
-                     spool, geteuid(), host))
+                     spool, user, host))
         return error_set(error, ENAMETOOLONG, "the spool's name is too long");
     return 0;
+}
+
+bool folder_numbered(const char *first, int number, char path[PATH_MAX])
+{
+    return number ? text_format(path, PATH_MAX, "%s+%d", first, number)
+                  : text_copy(path, PATH_MAX, first);
+}
+
+int folder_first(const char *path, char first[PATH_MAX])
+{
+    text_copy(first, PATH_MAX, path);
+    char *plus = strrchr(first, '+'), *end = NULL;
+    long number = plus ? strtol(plus + 1, &end, 10) : 0;
+    if (number <= 0 || number >= MOST_FOLDERS || *end)
+        return 0;
+    *plus = '\0';
+    return (int)number;
 }
 
 static int make_folder(const char *path, struct error *error)
@@ -105,14 +127,30 @@ bool folder_is_served(int folder)
     return is_locked(folder, FOLDER_KEEPER_LOCK) || is_locked(folder, FOLDER_DAEMON_LOCK);
 }
 
+static DIR *list(int folder, const char *name)
+{
+    int fd = openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing)
+        sys_close(&fd);
+    return listing;
+}
+
+void folder_drop_spares(int folder)
+{
+    DIR *listing = list(folder, FOLDER_FREE);
+    if (!listing)
+        return;
+    for (const struct dirent *item; (item = readdir(listing));)
+        (void)unlinkat(dirfd(listing), item->d_name, 0);
+    closedir(listing);
+}
+
 bool folder_has_logs(int folder)
 {
-    int fd = openat(folder, FOLDER_FILES, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-    if (!listing) {
-        sys_close(&fd);
+    DIR *listing = list(folder, FOLDER_FILES);
+    if (!listing)
         return false;
-    }
     const struct dirent *item;
     while ((item = readdir(listing)) && item->d_name[0] == '.')
         continue;
@@ -149,6 +187,20 @@ int control_open(int folder, struct error *error)
     error_system(error, "cannot set up the spool's control file");
     sys_close(&fd);
     return -1;
+}
+
+int control_count_claim(int folder, struct error *error)
+{
+    int fd = control_open(folder, error), result = -1;
+    if (fd < 0)
+        return -1;
+    uint32_t claims = 0;
+    if (sys_read_at(fd, &claims, sizeof claims, sizeof(struct control)) >= 0)
+        result = sys_write_at(fd, &(uint32_t){claims + 1}, sizeof claims, sizeof(struct control));
+    if (result < 0)
+        error_system(error, "cannot write the spool's control file");
+    sys_close(&fd);
+    return result;
 }
 
 struct control *control_map(int fd, struct error *error)

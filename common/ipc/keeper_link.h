@@ -11,5 +11,5 @@
 /* A daemon's exit status, besides EXIT_DONE, when it could not start. It has said why. */
 enum { DAEMON_CANNOT_START = EXIT_FAILED, DAEMON_ALREADY_RUNS = 5 };
 
-/* A daemon that is told to stop drains for at most this long. */
+/* A daemon of the service that is told to stop drains for at most this long. */
 enum { DAEMON_GRACE_MS = 20000 };

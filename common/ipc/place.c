@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "common/ipc/client.h"
 #include "common/ipc/folder.h"
+#include "common/ipc/job_folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -52,4 +53,9 @@ int place_choose(const struct settings *settings, struct place *place, struct er
         return folder_path(settings->spool, place->path, error);
     text_copy(place->path, sizeof place->path, settings->socket);
     return 0;
+}
+
+int place_claim(struct place *place, int64_t timeout_ms, struct error *error)
+{
+    return place->service ? 0 : job_folder_claim(place->path, timeout_ms, error);
 }

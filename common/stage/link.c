@@ -18,6 +18,8 @@ int link_connect(struct link *link, const struct place *place, int64_t timeout_m
     client_init(&link->client, place, timeout_ms);
     link->client.tick = link->hooks.tick;
     link->client.context = link->hooks.context;
+    if (place_claim(&link->client.place, timeout_ms, error) < 0)
+        return -1;
     return client_connect(&link->client, CLIENT_START, error);
 }
 

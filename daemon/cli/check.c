@@ -124,13 +124,13 @@ static void check_state(int *status, const struct daemons *daemons)
 }
 
 /* The connection keeps a daemon that was started on demand from going idle. */
-static void check_daemon(int *status, const struct daemons *daemons, const char *directory,
-                         bool timed)
+static void check_daemon(int *status, struct daemons *daemons, const char *directory, bool timed)
 {
     struct client client;
     struct error error;
+    int result = daemons_start_own(daemons, &error);
     client_init(&client, &daemons->place, daemons->settings->timeout_ms);
-    if (client_connect(&client, CLIENT_START, &error) < 0) {
+    if (result < 0 || client_connect(&client, CLIENT_START, &error) < 0) {
         check_line(status, GRADE_FAIL, "daemon: %s. %s", error.text,
                    daemons->place.service
                        ? "See: journalctl -u spillway"

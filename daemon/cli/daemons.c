@@ -3,6 +3,7 @@
 #include "common/base/sys.h"
 #include "common/base/text.h"
 #include "common/ipc/folder.h"
+#include "common/ipc/job_folder.h"
 #include "daemon/cli/output.h"
 
 #include <dirent.h>
@@ -60,13 +61,22 @@ static int add_service_folders(struct daemons *daemons, const char *spool, struc
     return 0;
 }
 
+static void add_own_folder(void *context, const char *path)
+{
+    struct daemons *daemons = context;
+    if (strcmp(path, daemons->place.path) != 0)
+        add_folder(daemons, path, geteuid(), true);
+}
+
 static int find_folders(struct daemons *daemons, struct error *error)
 {
     const struct settings *settings = daemons->settings;
     if (place_choose(settings, &daemons->place, error) < 0)
         return -1;
     if (!daemons->place.service) {
+        job_folder_find(daemons->place.path);
         add_folder(daemons, daemons->place.path, geteuid(), true);
+        job_folder_each(daemons->place.path, add_own_folder, daemons);
         /* A stopped service may have left logs, and they must not pass for an empty spool. */
         char inner[PATH_MAX];
         struct stat about;
@@ -103,8 +113,20 @@ void daemons_free(struct daemons *daemons)
     daemons->count = 0;
 }
 
+static void add_users_folder(void *daemons, const char *path)
+{
+    struct stat about;
+    if (lstat(path, &about) == 0 && S_ISDIR(about.st_mode))
+        add_folder(daemons, path, about.st_uid, false);
+}
+
 void daemons_narrow(struct daemons *daemons, uid_t user)
 {
+    char first[PATH_MAX];
+    struct error ignored;
+    if (geteuid() == 0 && user != 0 && !daemons->place.service &&
+        folder_path_of(user, daemons->settings->spool, first, &ignored) == 0)
+        job_folder_each(first, add_users_folder, daemons);
     size_t kept = 0;
     for (size_t i = 0; i < daemons->count; i++)
         if (daemons->folders[i].uid == user)
@@ -137,7 +159,7 @@ bool user_folder_has_logs(const struct user_folder *folder)
     return found;
 }
 
-int daemons_start_own(const struct daemons *daemons, struct error *error)
+static int start(const struct daemons *daemons, struct error *error)
 {
     struct client client;
     client_init(&client, &daemons->place, daemons->settings->timeout_ms);
@@ -146,14 +168,41 @@ int daemons_start_own(const struct daemons *daemons, struct error *error)
     return result;
 }
 
+int daemons_start_own(struct daemons *daemons, struct error *error)
+{
+    struct daemons now = {.settings = daemons->settings};
+    int result = place_claim(&daemons->place, daemons->settings->timeout_ms, error);
+    if (result == 0)
+        result = start(daemons, error);
+    if (result == 0)
+        result = find_folders(&now, error);
+    daemons_free(result == 0 ? daemons : &now);
+    if (result == 0)
+        *daemons = now;
+    return result;
+}
+
+bool daemons_own_are_abandoned(const struct daemons *daemons)
+{
+    bool found = false;
+    for (size_t i = 0; !found && i < daemons->count; i++)
+        found = daemons->folders[i].own &&
+                user_folder_state(&daemons->folders[i]) == FOLDER_IS_ABANDONED;
+    return found;
+}
+
 bool daemons_revive_own(const struct daemons *daemons)
 {
-    struct error error;
-    if (user_folder_state(&daemons->folders[0]) != FOLDER_IS_ABANDONED ||
-        daemons_start_own(daemons, &error) == 0)
+    struct error error = {0};
+    if (!daemons->place.service)
+        (void)job_folder_revive(daemons->place.path, daemons->settings->timeout_ms, &error);
+    else if (daemons_own_are_abandoned(daemons) && start(daemons, &error) < 0)
+        error_wrap(&error, "cannot start a daemon for %s", daemons->folders[0].path);
+    else
         return true;
-    say_once(SAY_WARN, "cannot start a daemon for %s: %s", daemons->folders[0].path, error.text);
-    return false;
+    if (error.code)
+        say_once(SAY_WARN, "%s", error.text);
+    return !error.code;
 }
 
 struct exchange {

@@ -7,7 +7,7 @@
 struct user_folder {
     char path[PATH_MAX];
     uid_t uid; /* the folder's owner */
-    bool own;  /* the one that this user's jobs would use: the only one that can be started */
+    bool own;  /* this user's jobs use it, so this command can start its daemon */
 };
 
 struct daemons {
@@ -15,14 +15,14 @@ struct daemons {
     struct place place;
     struct service service; /* if `place.service` */
     bool all_users;
-    struct user_folder *folders;
+    struct user_folder *folders; /* the first is the one that this process would stage in */
     size_t count;
 };
 
 /* Says why if it fails. Starts nothing. */
 int daemons_find(struct daemons *daemons, const struct settings *settings);
 void daemons_free(struct daemons *daemons);
-/* Drops the folders of all other users. */
+/* Drops the folders of all other users. Root also gets those that this one's jobs have made. */
 void daemons_narrow(struct daemons *daemons, uid_t user);
 
 enum folder_state {
@@ -33,10 +33,13 @@ enum folder_state {
 enum folder_state user_folder_state(const struct user_folder *folder);
 bool user_folder_has_logs(const struct user_folder *folder);
 
-/* Starts the user's own daemon, unless it runs. */
-int daemons_start_own(const struct daemons *daemons, struct error *error);
-/* Does so only if it has left logs behind. If that fails, it warns and returns false. */
+/* Starts the daemon that this process would stage through, unless it runs. Lists the folders anew.
+ */
+int daemons_start_own(struct daemons *daemons, struct error *error);
+/* Starts those of the user that have left logs behind. If that fails, it warns and returns false.
+ */
 bool daemons_revive_own(const struct daemons *daemons);
+bool daemons_own_are_abandoned(const struct daemons *daemons);
 
 /* One request on a connection of its own. It starts no daemon. */
 struct request {

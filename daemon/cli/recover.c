@@ -155,7 +155,7 @@ static int mend_all(struct mender *mender)
     bool revivable = daemons_revive_own(&mender->daemons);
     struct node_status node = node_status_take(&mender->daemons);
     /* A daemon that was dying still held its lock. */
-    if (revivable && user_folder_state(mender->daemons.folders) == FOLDER_IS_ABANDONED &&
+    if (revivable && daemons_own_are_abandoned(&mender->daemons) &&
         daemons_revive_own(&mender->daemons)) {
         node_status_free(&node);
         node = node_status_take(&mender->daemons);

@@ -11,6 +11,7 @@
 #include "common/base/sys.h"
 #include "common/base/text.h"
 #include "common/ipc/folder.h"
+#include "common/ipc/job_folder.h"
 #include "common/ipc/keeper_link.h"
 #include "daemon/keeper/keeper.h"
 #include "daemon/keeper/process.h"
@@ -24,6 +25,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -127,8 +129,10 @@ static void take_signals(struct keeper *keeper)
     for (int number; (number = process_next_signal(keeper->signals));) {
         if (number == SIGCHLD)
             continue;
+        /* A scheduler may warn more than once, and sends the SIGKILL itself. */
+        bool at_once = keeper->stopping && number != SIGHUP && !*sys_job_id();
         if (keeper->pid > 0)
-            kill(keeper->pid, keeper->stopping && number != SIGHUP ? SIGKILL : number);
+            kill(keeper->pid, at_once ? SIGKILL : number);
         keeper->stopping |= number != SIGHUP;
     }
 }
@@ -214,6 +218,18 @@ static void drop_binding(void)
     (void)syscall(SYS_set_mempolicy, MPOL_DEFAULT, NULL, 0);
 }
 
+/* They were meant for the program, and later ones may use this daemon. job_folder.h deals with the
+ * hard limits. */
+static void drop_soft_limits(void)
+{
+    static const int resources[] = {RLIMIT_FSIZE, RLIMIT_AS, RLIMIT_DATA, RLIMIT_CPU, RLIMIT_NPROC};
+    for (size_t i = 0; i < COUNT_OF(resources); i++) {
+        struct rlimit limit;
+        if (getrlimit(resources[i], &limit) == 0)
+            (void)setrlimit(resources[i], &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    }
+}
+
 static int detach_and_keep(struct keeper *keeper, struct error *error)
 {
     int null = open("/dev/null", O_RDWR);
@@ -222,6 +238,7 @@ static int detach_and_keep(struct keeper *keeper, struct error *error)
         return error_system(error, "cannot detach");
     sys_close(&null);
     drop_binding();
+    drop_soft_limits();
     if (process_leave_directory(error) < 0 || (keeper->signals = process_watch_signals(error)) < 0)
         return -1;
     keeper->lock = folder_lock(keeper->folder, FOLDER_KEEPER_LOCK);
@@ -229,6 +246,8 @@ static int detach_and_keep(struct keeper *keeper, struct error *error)
         return 0;
     if (keeper->lock < 0)
         return error_system(error, "cannot lock %s/%s", keeper->path, FOLDER_KEEPER_LOCK);
+    if (job_folder_serve(keeper->path, error) < 0)
+        return -1;
     say_setup("spillwayd", SAY_WARN, SAY_STAMPED);
     open_messages(keeper);
     return keep(keeper, error);

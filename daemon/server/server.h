@@ -40,5 +40,5 @@ struct server {
 void server_review(struct server *server);
 /* The same, after a pause. */
 void server_review_in(struct server *server, int64_t pause_ms);
-/* Drains what is pending, for at most DAEMON_GRACE_MS, and leaves. */
+/* Drains what is pending, under the service for at most DAEMON_GRACE_MS, and leaves. */
 void server_stop(struct server *server);

@@ -39,11 +39,6 @@ static int open_directory(int folder, const char *name, int *fd, struct error *e
     return *fd < 0 ? error_system(error, "cannot use the directory \"%s\" in the spool", name) : 0;
 }
 
-static void remove_free_name(void *context, const char *name)
-{
-    unlinkat(((struct spool *)context)->free, name, 0);
-}
-
 int spool_open(struct spool *spool, int folder, struct error *error)
 {
     *spool = (struct spool){.folder = folder, .files = -1, .kept = -1, .logs = -1, .free = -1};
@@ -53,8 +48,7 @@ int spool_open(struct spool *spool, int folder, struct error *error)
         open_directory(folder, FOLDER_LOGS, &spool->logs, error) < 0 ||
         open_directory(folder, FOLDER_FREE, &spool->free, error) < 0)
         return -1;
-    if (spool_each(spool->free, remove_free_name, spool) < 0)
-        return error_system(error, "cannot list the spool");
+    folder_drop_spares(folder);
     return 0;
 }
 

@@ -1,7 +1,10 @@
 #include "interpose/file/daemons.h"
 
+#include "common/base/say.h"
 #include "common/base/sys.h"
+#include "common/base/text.h"
 #include "common/ipc/folder.h"
+#include "common/ipc/job_folder.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -15,17 +18,19 @@ struct known_daemon {
     struct place place;
     int64_t timeout_ms;
     struct control *control;
+    _Atomic uint32_t claims; /* control_claims, when the folders beside it were last added */
+    _Atomic bool staged_in;
 };
 
 static struct known_daemon *_Atomic daemons;
 
-static uint64_t add(const struct place *place, int64_t timeout_ms, int *control_fd,
-                    struct error *error)
+static struct known_daemon *add(const struct place *place, int64_t timeout_ms, int *control_fd,
+                                struct error *error)
 {
     struct control *control = control_map(*control_fd, error);
     sys_close(control_fd);
     if (!control)
-        return 0;
+        return NULL;
     uint64_t id = control->node_id;
     struct known_daemon *known = daemons;
     while (known && known->control->node_id != id)
@@ -34,17 +39,53 @@ static uint64_t add(const struct place *place, int64_t timeout_ms, int *control_
         munmap(control, sizeof *control);
         if (!known)
             error_set(error, ENOMEM, "out of memory");
-        return known ? id : 0;
+        return known;
     }
-    *known = (struct known_daemon){daemons, *place, timeout_ms, control};
+    *known = (struct known_daemon){daemons, *place, timeout_ms, control, 0, false};
     while (!atomic_compare_exchange_weak(&daemons, &known->next, known))
         continue;
-    return id;
+    return known;
+}
+
+static void add_folder(void *timeout_ms, const char *path)
+{
+    struct place place = {0};
+    text_copy(place.path, sizeof place.path, path);
+    (void)daemons_add(&place, *(int64_t *)timeout_ms, false);
+}
+
+/* Every daemon that may have a file. Costs a load for each, unless a job has begun. */
+static struct known_daemon *all_daemons(void)
+{
+    for (struct known_daemon *known = daemons; known; known = known->next) {
+        uint32_t claims = control_claims(known->control);
+        if (claims == known->claims)
+            continue;
+        job_folder_each(known->place.path, add_folder, &known->timeout_ms);
+        known->claims = claims;
+    }
+    return daemons;
+}
+
+static void revive_beside(const struct known_daemon *known)
+{
+    struct error error;
+    if (!known->place.service &&
+        job_folder_revive(known->place.path, known->timeout_ms, &error) < 0)
+        say_once(SAY_WARN, "%s; its logs are safe. See: spillway recover", error.text);
 }
 
 uint64_t daemons_add_connected(struct client *client, struct error *error)
 {
-    return add(&client->place, client->timeout_ms, &client->control, error);
+    struct known_daemon *known = add(&client->place, client->timeout_ms, &client->control, error);
+    char first[PATH_MAX];
+    if (!known)
+        return 0;
+    if (!atomic_exchange(&known->staged_in, true))
+        revive_beside(known);
+    if (!client->place.service && folder_first(client->place.path, first) > 0)
+        add_folder(&client->timeout_ms, first);
+    return known->control->node_id;
 }
 
 uint64_t daemons_add(const struct place *place, int64_t timeout_ms, bool create)
@@ -62,9 +103,26 @@ uint64_t daemons_add(const struct place *place, int64_t timeout_ms, bool create)
         client.control = folder < 0 ? -1 : control_open(folder, &error);
         sys_close(&folder);
     }
-    uint64_t id = client.control < 0 ? 0 : daemons_add_connected(&client, &error);
+    const struct known_daemon *known =
+        client.control < 0 ? NULL : add(place, timeout_ms, &client.control, &error);
     client_close(&client);
-    return id;
+    return known ? known->control->node_id : 0;
+}
+
+/* The first folder may have been made anew, and then its count says nothing of the others. */
+bool daemons_recover(uint64_t inode)
+{
+    char first[PATH_MAX];
+    for (struct known_daemon *known = daemons; known; known = known->next) {
+        if (known->place.service || folder_first(known->place.path, first) > 0)
+            continue;
+        revive_beside(known);
+        job_folder_each(first, add_folder, &known->timeout_ms);
+    }
+    const struct known_daemon *known = daemons;
+    while (known && *control_bucket(known->control, inode) == 0)
+        known = known->next;
+    return known != NULL;
 }
 
 static void observe(struct message *request, uint64_t device, uint64_t inode, struct range range)
@@ -82,7 +140,7 @@ int daemons_fence(struct waiting *waiting, struct place *unseen, struct range ra
     const struct pfs_file *file = waiting->file;
     if (*unseen->path && daemons_add(unseen, file->timeout_ms, false))
         *unseen->path = '\0';
-    for (const struct known_daemon *known = daemons; known; known = known->next) {
+    for (const struct known_daemon *known = all_daemons(); known; known = known->next) {
         if (*control_bucket(known->control, file->inode) == 0)
             continue;
         struct message request, reply;
@@ -109,7 +167,7 @@ int daemons_fence(struct waiting *waiting, struct place *unseen, struct range ra
 void daemons_nudge(const struct ledger_location *location, uint64_t inode)
 {
     enum { PATIENCE_MS = 500 };
-    for (const struct known_daemon *known = daemons; known; known = known->next) {
+    for (const struct known_daemon *known = all_daemons(); known; known = known->next) {
         struct stat directory;
         if (*control_bucket(known->control, inode) == 0 ||
             fstat(location->directory, &directory) < 0)

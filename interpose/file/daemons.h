@@ -1,4 +1,5 @@
-/* The daemons that this process knows of, for asking about files that it has no log of. */
+/* The daemons that this process knows of, for asking about files that it has no log of. With one
+ * folder of a spool it knows those of all the user's jobs there, now and later. */
 #pragma once
 
 #include "interpose/file/waiting.h"
@@ -8,6 +9,10 @@
 uint64_t daemons_add_connected(struct client *client, struct error *error);
 /* The same with no daemon, which may start later. Makes its folder only if `create`. */
 uint64_t daemons_add(const struct place *place, int64_t timeout_ms, bool create);
+
+/* Starts a daemon for any logs that this user's jobs have left on the node. Returns whether one of
+ * the node's daemons may then have that file. */
+bool daemons_recover(uint64_t inode);
 
 /* Waits until no handle on this node has pending bytes of the waiter's file within `range`. Raises
  * `*end`, unless that is NULL, to the end of the bytes that are still pending. Costs a load a

@@ -17,7 +17,7 @@ export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
 export UCX_TLS=self,sm
 
 common_setup() {
-    unset "${!SPILLWAY_@}" SLURM_JOB_ID
+    unset "${!SPILLWAY_@}" SLURM_JOB_ID SLURM_STEP_ID PBS_JOBID LSB_JOBID FLUX_JOB_ID
     WORK=$(realpath "$BATS_TEST_TMPDIR")
     MPI=${TEST_MPI:-mpich}
     REPORT=$WORK/report.jsonl
