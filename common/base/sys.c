@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/select.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -100,6 +101,16 @@ int sys_path_of(int fd, char path[PATH_MAX])
     return 0;
 }
 
+/* The kernel's table starts with room for 64. Growing it stalls a process that has threads. */
+void sys_lift(int *fd)
+{
+    int lifted = *fd >= 64 && *fd < FD_SETSIZE ? fcntl(*fd, F_DUPFD_CLOEXEC, FD_SETSIZE) : -1;
+    if (lifted < 0)
+        return;
+    sys_close(fd);
+    *fd = lifted;
+}
+
 void sys_close(int *fd)
 {
     int saved = errno;
@@ -132,6 +143,13 @@ void *sys_aligned(size_t alignment, size_t size)
     if (code)
         errno = code;
     return block;
+}
+
+int64_t sys_limit(int resource)
+{
+    struct rlimit limit;
+    bool finite = getrlimit(resource, &limit) == 0 && limit.rlim_cur < INT64_MAX;
+    return finite ? (int64_t)limit.rlim_cur : INT64_MAX;
 }
 
 uint64_t sys_random_id(void)

@@ -3,6 +3,7 @@
 
 #include "common/base/base.h"
 
+#include <sys/resource.h>
 #include <sys/types.h>
 #include <sys/uio.h>
 
@@ -21,6 +22,9 @@ int64_t sys_fresh_size(int fd);
 int sys_reopen(int fd, int flags);
 /* The present absolute name of the file behind `fd`. Asks no file server. */
 int sys_path_of(int fd, char path[PATH_MAX]);
+/* Moves a descriptor that is to be kept past the numbers that select() can take, if the limit
+ * allows and the process has many. Like any close, that drops its POSIX locks on the file. */
+void sys_lift(int *fd);
 /* Closes *fd if it is open and sets it to -1. Keeps errno. */
 void sys_close(int *fd);
 /* Like `mkdir -p`. */
@@ -29,6 +33,8 @@ int sys_make_directories(const char *path, mode_t mode);
 /* Memory to `free`, or NULL with errno set. Use it for aligned_alloc, which some preloaded
  * allocators lack: their `free` then crashes on the C library's block. */
 void *sys_aligned(size_t alignment, size_t size);
+/* This process's soft limit, such as RLIMIT_FSIZE; INT64_MAX if there is none. */
+int64_t sys_limit(int resource);
 /* Never 0. */
 uint64_t sys_random_id(void);
 void sys_sleep_ms(int64_t milliseconds);

@@ -100,6 +100,8 @@ int setting_by_key_in(enum key_place place, const char *key, struct error *error
     char list[512] = "";
     for (size_t i = 0; i < count; i++) {
         size_t used = strlen(list);
+        if (place == KEYS_OF_COMMAND && table[i].scope == SCOPE_SITE)
+            continue;
         text_format(list + used, sizeof list - used, "%s%s", i ? ", " : "", keys[i]);
     }
     return error_set(error, EINVAL, "unknown key \"%.64s\"; valid keys: %s", key, list);

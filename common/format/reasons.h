@@ -1,4 +1,5 @@
-/* Why bytes were not staged: the key in a report, and the explanation in the summary. */
+/* Why bytes were not staged: the key in a report, and the explanation in the summary.
+ * A job's account numbers them in this order, so a new one goes last. */
 #pragma once
 
 #define DIRECT_REASONS(X)                                                                    \
@@ -11,4 +12,5 @@
     X(atomic, "atomic mode")                                                                 \
     X(datarep, "a data representation other than native")                                    \
     X(shared_pointer, "shared file pointer")                                                 \
-    X(memory, "the buffer is not host memory, or its datatype cannot be decoded")
+    X(memory, "the buffer is not host memory, or its datatype cannot be decoded")            \
+    X(irregular, "a part of an etype, or a write past the largest size that a file may have")

@@ -18,15 +18,18 @@ int link_connect(struct link *link, const struct place *place, int64_t timeout_m
     client_init(&link->client, place, timeout_ms);
     link->client.tick = link->hooks.tick;
     link->client.context = link->hooks.context;
-    if (place_claim(&link->client.place, timeout_ms, error) < 0)
+    if (place_claim(&link->client.place, timeout_ms, error) < 0 ||
+        client_connect(&link->client, CLIENT_START, error) < 0)
         return -1;
-    return client_connect(&link->client, CLIENT_START, error);
+    sys_lift(&link->client.socket);
+    return 0;
 }
 
 static int connect_again(struct client *client, struct error *error)
 {
     int result = client_connect(client, CLIENT_START, error);
     sys_close(&client->control);
+    sys_lift(&client->socket);
     return result;
 }
 
@@ -105,6 +108,7 @@ static int collect(struct link *link, struct error *error)
     if (!reply.code && fds.count == 1) {
         link->ahead.fd = fds.fd[--fds.count];
         link->ahead.size = reply.segment.size;
+        sys_lift(&link->ahead.fd);
     }
     message_fds_close(&fds);
     return 0;
@@ -194,6 +198,7 @@ static int take_segment(struct link *link, uint64_t sequence, int64_t *size, str
     if (call(link, &request, &reply, &fd, error) < 0)
         return -1;
     *size = reply.segment.size;
+    sys_lift(&fd);
     return fd;
 }
 

@@ -109,7 +109,10 @@ static int begin_segment(struct writer *writer, int64_t wanted, struct error *er
     struct segment_id id = {link->entry, link->number, log_sequence(link->slot->tail)};
     if (writer->refused_until_ms && now_ms() < writer->refused_until_ms)
         return error_set(error, writer->refusal, "%s", "");
-    writer->size = MAX(writer->next_size, wanted + SMALLEST_SPLIT);
+    int64_t most = MIN(sys_limit(RLIMIT_FSIZE), SEGMENT_LARGEST) / LOG_ALIGN * LOG_ALIGN;
+    if (most < SEGMENT_SMALLEST)
+        return error_set(error, EFBIG, "`ulimit -f` leaves no room for a log");
+    writer->size = MIN(MAX(writer->next_size, wanted + SMALLEST_SPLIT), most);
     writer->fd = link_segment(link, id.sequence, &writer->size, error);
     segment_header_init(&writer->lead.header, id);
     if (writer->fd >= 0 && (writer->size < SEGMENT_SMALLEST || writer->size > SEGMENT_LARGEST))
@@ -124,9 +127,11 @@ static int begin_segment(struct writer *writer, int64_t wanted, struct error *er
         return -1;
     }
     writer->refused_until_ms = 0;
-    writer->next_size = MIN(writer->size * GROWTH, SEGMENT_LARGEST);
+    writer->usable = MIN(writer->size, most);
+    writer->next_size = MIN(writer->size * GROWTH, most);
     writer->generation = segment_generation(id);
-    writer->may_map = filesystem_of(writer->fd)->safe_to_map;
+    /* A limited address space is the program's. */
+    writer->may_map = filesystem_of(writer->fd)->safe_to_map && sys_limit(RLIMIT_AS) == INT64_MAX;
     writer->asked_ahead = false;
     return 0;
 }
@@ -180,7 +185,7 @@ int writer_append(struct writer *writer, struct unwritten *rest, struct error *e
         struct range bounds = {INT64_MAX, 0};
         struct unwritten next = *rest;
         /* The END record always has room. */
-        int64_t size = fill(&head, &next, writer->size - offset - LOG_ALIGN, &bounds);
+        int64_t size = fill(&head, &next, writer->usable - offset - LOG_ALIGN, &bounds);
         if (size == 0) {
             if (end_segment(writer, error) < 0)
                 return -1;
@@ -192,7 +197,7 @@ int writer_append(struct writer *writer, struct unwritten *rest, struct error *e
         publish(writer, log_position(log_sequence(tail), offset), bounds, size);
         *rest = next;
         /* Only a log that has filled a segment is likely to need the next. */
-        if (!writer->asked_ahead && offset > writer->size / 2 && log_sequence(tail) > 0) {
+        if (!writer->asked_ahead && offset > writer->usable / 2 && log_sequence(tail) > 0) {
             writer->asked_ahead = true;
             link_prefetch(writer->link, log_sequence(tail) + 1, writer->next_size);
         }

@@ -8,6 +8,7 @@ struct writer {
     struct link *link;
     int fd; /* of the segment at the tail, or -1 */
     int64_t size, next_size;
+    int64_t usable; /* of `size`: a write past the process's RLIMIT_FSIZE would kill it */
     uint64_t generation;
     union {
         struct segment_header header;

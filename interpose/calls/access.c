@@ -19,27 +19,31 @@ void access_unpack(struct access *access, enum call call, const word *arguments)
     access->type = (MPI_Datatype)rest[2];
     access->result = traits & BEGIN ? MPI_STATUS_IGNORE : (void *)rest[3];
     access->class = MPI_SUCCESS;
-    access->raised = access->located = false;
+    access->raised = access->located = access->mid_etype = false;
     access->bytes = 0;
     access->memory = NULL;
 }
 
-/* Only MPI can tell whether a type is valid and committed, so it gets an empty write of each. */
-void access_measure(struct access *access, MPI_File file, bool watched)
+static void ask_mpi(struct access *access, MPI_File file, MPI_Offset offset)
+{
+    access->class = REAL(File_write_at, (word)file, offset, (word)access->buffer, 0,
+                         (word)access->type, (word)MPI_STATUS_IGNORE);
+    access->raised = access->class != MPI_SUCCESS;
+}
+
+/* Only MPI can tell whether a type is valid and committed, so it gets an empty write of each. It
+ * also judges an empty access at a negative offset, which Open MPI accepts. */
+void access_measure(struct access *access, MPI_File file, bool for_mpi)
 {
     MPI_Count size = 0;
     if (access->count < 0)
         access->class = MPI_ERR_COUNT;
     else if (access->type == MPI_DATATYPE_NULL || !access->type)
         access->class = MPI_ERR_TYPE;
-    else if (access->offset < 0)
-        access->class = MPI_ERR_ARG;
-    else if (!(access->traits & WRITE) || (access->traits & (SHARED | ALL)) == SHARED || watched)
+    else if (!(access->traits & WRITE) || (access->traits & (SHARED | ALL)) == SHARED || for_mpi)
         access->class = PMPI_Type_size_x(access->type, &size);
     else if (!(access->memory = datatype_cached(access->type))) {
-        access->class = REAL(File_write_at, (word)file, 0, (word)access->buffer, 0,
-                             (word)access->type, (word)MPI_STATUS_IGNORE);
-        access->raised = access->class != MPI_SUCCESS;
+        ask_mpi(access, file, 0);
         if (!access->raised && !(access->memory = datatype_layout(access->type)))
             PMPI_Type_size_x(access->type, &size);
     }
@@ -47,19 +51,30 @@ void access_measure(struct access *access, MPI_File file, bool watched)
         size = layout_size(access->memory);
     if (size < 0 || __builtin_mul_overflow(access->count, size, &access->bytes))
         access->class = MPI_ERR_ARG;
+    if (access->class == MPI_SUCCESS && access->offset < 0) {
+        if (access->bytes > 0)
+            access->class = MPI_ERR_ARG;
+        else if ((access->traits & WRITE) && !for_mpi)
+            ask_mpi(access, file, access->offset);
+    }
     if (access->class != MPI_SUCCESS)
         access->bytes = 0;
 }
 
 void access_locate(struct access *access, struct view *view, bool in_split)
 {
-    if (!(access->traits & (AT | SHARED)))
+    if (access_moves_pointer(access))
         access->offset = view->pointer;
     if (access->class == MPI_SUCCESS && (access->traits & BEGIN) && in_split)
         access->class = MPI_ERR_IO;
-    if (access->class == MPI_SUCCESS && view->etype_size > 1 && access->bytes % view->etype_size)
-        access->class = MPI_ERR_IO;
-    bool exact = view->layout && view->native && !(access->traits & SHARED);
+    /* ROMIO refuses a part of an etype, and Open MPI's own I/O takes it. The latter goes back to
+     * the start of the etype at the next explicit offset. */
+    if (access->traits & AT)
+        view->mid_etype = false;
+    access->mid_etype = access->class == MPI_SUCCESS &&
+                        ((view->etype_size > 1 && access->bytes % view->etype_size) ||
+                         (view->mid_etype && access_moves_pointer(access)));
+    bool exact = view->layout && view->native && !(access->traits & SHARED) && !access->mid_etype;
     /* A view with no bytes takes none. */
     if (access->class != MPI_SUCCESS || (exact && layout_size(view->layout) == 0))
         access->bytes = 0;
@@ -76,7 +91,7 @@ void access_locate(struct access *access, struct view *view, bool in_split)
         stream_start(&access->stream, NULL, 0, 0, 0);
     if (access->bytes == 0 || !exact)
         access->footprint = footprint_of_range(access->bytes ? WHOLE_FILE : (struct range){0, 0});
-    if (!(access->traits & (AT | SHARED)) && view->etype_size > 0)
+    if (access_moves_pointer(access) && !access->mid_etype && view->etype_size > 0)
         view->pointer += access->bytes / view->etype_size;
 }
 

@@ -18,6 +18,7 @@ struct access {
     bool raised; /* and the error handler has been called */
     int64_t bytes;
     struct layout *memory; /* NULL if it is not needed or cannot be decoded */
+    bool mid_etype;        /* it may begin or end inside an etype, so it is left to MPI */
     bool located;          /* `stream` and `footprint` are exact */
     struct stream stream;
     struct footprint footprint;
@@ -29,10 +30,16 @@ static inline bool access_is_collective(const struct access *access)
     return (access->traits & (ALL | NONBLOCKING)) == ALL;
 }
 
+static inline bool access_moves_pointer(const struct access *access)
+{
+    return !(access->traits & (AT | SHARED));
+}
+
 /* In this order. The caller releases `memory` at the end. */
 void access_unpack(struct access *access, enum call call, const word *arguments);
-/* Checks the arguments, and counts the bytes. No lock may be held. */
-void access_measure(struct access *access, MPI_File file, bool watched);
+/* Checks the arguments, and counts the bytes; only that, for a call that MPI will get anyway. No
+ * lock may be held. */
+void access_measure(struct access *access, MPI_File file, bool for_mpi);
 /* Finds the bytes in the file, and moves the individual pointer past them. */
 void access_locate(struct access *access, struct view *view, bool in_split);
 /* Readies the stream of a write. False if only MPI can read the buffer. `*gathered` is allocated

@@ -1,5 +1,5 @@
 /* MPI gets the explicit-offset form of a call that uses the individual pointer, because the library
- * keeps that pointer. */
+ * keeps that pointer. An offset cannot lie inside an etype, so there MPI is lent the pointer. */
 #include "interpose/calls/hand_over.h"
 
 #include "interpose/file/fence.h"
@@ -8,6 +8,12 @@
 
 int hand_over(struct handle *handle, struct access *access, unsigned traits)
 {
+    bool lends_pointer = access->mid_etype && access_moves_pointer(access);
+    if (lends_pointer) {
+        traits &= ~(unsigned)AT;
+        if (!handle->view.mid_etype)
+            (void)REAL(File_seek, (word)handle->mpi, handle->view.pointer, MPI_SEEK_SET);
+    }
     word arguments[6] = {(word)handle->mpi, access->offset};
     word *rest = arguments + (traits & AT ? 2 : 1);
     rest[0] = (word)access->buffer;
@@ -25,6 +31,10 @@ int hand_over(struct handle *handle, struct access *access, unsigned traits)
     pthread_mutex_lock(&handle->lock);
     if (traits & WRITE)
         direct_note_change(&handle->direct, handle_board(handle));
+    if (code == MPI_SUCCESS && lends_pointer) {
+        handle->view.mid_etype = true;
+        (void)REAL(File_get_position, (word)handle->mpi, (word)&handle->view.pointer);
+    }
     if (code == MPI_SUCCESS && (traits & BEGIN))
         handle->split = (struct split){.traits = traits};
     access->raised = code != MPI_SUCCESS;

@@ -11,10 +11,10 @@ static int forward_with_hints(struct handle *handle, enum call call, word *argum
 {
     MPI_Info given = (MPI_Info)arguments[index];
     pthread_mutex_lock(&handle->lock);
-    MPI_Info info =
-        handle->state == HANDLE_WATCHED
-            ? given
-            : hints_update(&handle->settings, handle_board(handle), handle->team.rank == 0, given);
+    MPI_Info info = handle->state == HANDLE_WATCHED
+                        ? given
+                        : hints_update(&handle->settings, handle_board(handle),
+                                       handle->file.open_id, handle->team.rank == 0, given);
     pthread_mutex_unlock(&handle->lock);
     arguments[index] = (word)info;
     int code = forward(call, arguments);
@@ -33,7 +33,8 @@ int serve_get_info(struct handle *handle, word *arguments)
     int code = forward(CALL_File_get_info, arguments);
     pthread_mutex_lock(&handle->lock);
     if (code == MPI_SUCCESS)
-        hints_describe(&handle->settings, handle_board(handle), *(MPI_Info *)arguments[1]);
+        hints_describe(&handle->settings, handle_board(handle), handle->file.open_id,
+                       *(MPI_Info *)arguments[1]);
     pthread_mutex_unlock(&handle->lock);
     return code;
 }

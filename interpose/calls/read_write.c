@@ -17,12 +17,33 @@ static int complete(struct handle *handle, const struct access *access)
     return MPI_SUCCESS;
 }
 
-/* A rank with bad arguments, or with a buffer that only MPI can read, still takes part. */
+/* Open MPI tells of a write that failed by its count alone. */
+static int write_by_mpi(struct handle *handle, struct access *access, enum reason reason)
+{
+    MPI_Status status;
+    MPI_Count written = 0;
+    void *wanted = access->result;
+    mpi_set_status(&status, access->bytes);
+    access->result = &status;
+    int code = hand_over(handle, access, WRITE | AT | (access->traits & LARGE));
+    access->result = wanted;
+    if (code != MPI_SUCCESS)
+        return code;
+    PMPI_Get_elements_x(&status, MPI_BYTE, &written);
+    access->bytes = MIN(MAX(written, 0), access->bytes);
+    handle->tally.sums.direct[reason] += access->bytes;
+    return MPI_SUCCESS;
+}
+
+/* A rank with bad arguments, or with a write that only MPI can make or judge, still takes part. A
+ * write that can never reach the file must stay out of the log, where it would fail the drain. */
 static int write_ourselves(struct handle *handle, struct access *access)
 {
     struct error error;
     struct footprint footprint;
-    bool ours = access_prepare_memory(access, &handle->gathered);
+    int64_t end = access->located ? access->footprint.bounds.end : 0;
+    bool regular = !access->mid_etype && pfs_file_may_reach(&handle->file, end);
+    bool ours = regular && access_prepare_memory(access, &handle->gathered);
     if (!ours) {
         footprint = footprint_of_range((struct range){0, 0});
         stream_start(&access->stream, NULL, 0, 0, 0);
@@ -35,16 +56,9 @@ static int write_ourselves(struct handle *handle, struct access *access)
         return handle_fail(handle, &error);
     if (access->class != MPI_SUCCESS)
         return access->class;
-    if (!ours) {
-        void *wanted = access->result;
-        access->result = MPI_STATUS_IGNORE;
-        int code = hand_over(handle, access, WRITE | AT | (access->traits & LARGE));
-        access->result = wanted;
-        if (code != MPI_SUCCESS)
-            return code;
-        handle->tally.sums.direct[REASON_memory] += access->bytes;
-    }
-    return complete(handle, access);
+    int code = ours ? MPI_SUCCESS
+                    : write_by_mpi(handle, access, regular ? REASON_memory : REASON_irregular);
+    return code == MPI_SUCCESS ? complete(handle, access) : code;
 }
 
 static int dispatch(struct handle *handle, struct access *access)
@@ -66,8 +80,7 @@ static int serve_tracked(struct handle *handle, struct access *access)
     access_locate(access, &handle->view, handle->split.traits != 0);
     MPI_Offset moved_to = handle->view.pointer;
     int code = dispatch(handle, access);
-    if (code != MPI_SUCCESS && !(access->traits & (AT | SHARED)) &&
-        handle->view.pointer == moved_to)
+    if (code != MPI_SUCCESS && access_moves_pointer(access) && handle->view.pointer == moved_to)
         handle->view.pointer = access->offset;
     return code;
 }
@@ -100,7 +113,7 @@ int serve_read_write(struct handle *handle, enum call call, word *arguments)
     access_unpack(&access, call, arguments);
     bool timed = handle->timed && (access.traits & WRITE);
     int64_t began_ns = timed ? now_ns() : 0;
-    access_measure(&access, handle->mpi, false);
+    access_measure(&access, handle->mpi, access_moves_pointer(&access) && handle->view.mid_etype);
     pthread_mutex_lock(&handle->lock);
     int64_t fence_ns = handle->tally.times.fence_ns;
     int code = serve_tracked(handle, &access);

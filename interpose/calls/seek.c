@@ -49,6 +49,7 @@ static int seek_end_by_mpi(struct handle *handle, word *arguments)
     int code = forward(CALL_File_seek, arguments);
     if (code != MPI_SUCCESS || handle->state == HANDLE_WATCHED)
         return code;
+    handle->view.mid_etype = false;
     return REAL(File_get_position, arguments[0], (word)&handle->view.pointer);
 }
 
@@ -68,8 +69,10 @@ int serve_seek(struct handle *handle, word *arguments)
     if (class == MPI_SUCCESS &&
         (__builtin_add_overflow(position, arguments[1], &position) || position < 0))
         class = MPI_ERR_ARG;
-    if (class == MPI_SUCCESS)
+    if (class == MPI_SUCCESS) {
         handle->view.pointer = position;
+        handle->view.mid_etype = false;
+    }
     pthread_mutex_unlock(&handle->lock);
     return mpi_raise(handle->mpi, class);
 }

@@ -1,6 +1,7 @@
 #include "interpose/file/hints.h"
 
 #include "common/base/sys.h"
+#include "common/base/text.h"
 #include "common/config/conf.h"
 #include "common/ledger/ledger.h"
 
@@ -8,6 +9,9 @@
 #include <string.h>
 
 #define SIEVING_HINT "romio_ds_write"
+/* In what MPI_File_get_info returns: a tag for the open, and one for each value that the program
+ * did not ask for. Such a value describes that open, and is no wish for another. */
+#define REPORTED_HINT "local_cache_reported"
 
 enum { RULE_HINTS_SIZE = 2048 };
 
@@ -50,7 +54,30 @@ static bool get_hint(MPI_Info info, const char *key, char value[MPI_MAX_INFO_VAL
     return found;
 }
 
-static void read_hints(MPI_Info info, struct settings *settings)
+static struct short_text tag_of(uint64_t seed, const char *value)
+{
+    struct short_text tag;
+    text_format(tag.text, sizeof tag.text, "%08x.", (uint32_t)checksum(value, strlen(value), seed));
+    return tag;
+}
+
+static bool is_tagged(MPI_Info info, uint64_t seed, const char *value)
+{
+    char tags[MPI_MAX_INFO_VAL + 1];
+    return get_hint(info, REPORTED_HINT, tags) && strstr(tags, tag_of(seed, value).text);
+}
+
+/* With `restores`, the info is an earlier state of this same open, to go back to. */
+static bool is_wish(MPI_Info info, const struct settings *settings, int setting, const char *value,
+                    bool restores)
+{
+    /* Even so, it would take the job off the service. */
+    if (setting == SETTING_SPOOL && strcmp(value, settings->spool) == 0)
+        return false;
+    return (restores && setting != SETTING_CACHE) || !is_tagged(info, (uint64_t)setting, value);
+}
+
+static void read_hints(MPI_Info info, bool restores, struct settings *settings)
 {
     int count = 0;
     if (info != MPI_INFO_NULL)
@@ -58,7 +85,8 @@ static void read_hints(MPI_Info info, struct settings *settings)
     for (int i = 0; i < count; i++) {
         char key[MPI_MAX_INFO_KEY + 1], value[MPI_MAX_INFO_VAL + 1];
         if (PMPI_Info_get_nthkey(info, i, key) == MPI_SUCCESS && setting_by_hint(key) >= 0 &&
-            get_hint(info, key, value))
+            get_hint(info, key, value) &&
+            is_wish(info, settings, setting_by_hint(key), value, restores))
             settings_read_hint(settings, key, value);
     }
 }
@@ -79,7 +107,7 @@ static void resolve(const char *path, MPI_Info info, bool speaks, struct setting
     struct error ignored;
     say_set_level(speaks ? wanted_level() : SAY_ERROR);
     (void)conf_resolve(configuration, path, LENIENT, settings, &ignored);
-    read_hints(info, settings);
+    read_hints(info, false, settings);
     say_set_level(settings->log);
 }
 
@@ -228,19 +256,25 @@ struct domains hints_prepare(MPI_File mpi, MPI_Info given, const struct pfs_file
     return domains;
 }
 
-MPI_Info hints_update(struct settings *settings, struct board *board, bool speaks, MPI_Info given)
+MPI_Info hints_update(struct settings *settings, struct board *board, uint64_t open_id, bool speaks,
+                      MPI_Info given)
 {
     if (given == MPI_INFO_NULL)
         return given;
     /* The others are the daemon's to act on, and are fixed at the open. */
     struct settings wanted = *settings;
     say_set_level(speaks ? wanted.log : SAY_ERROR);
-    read_hints(given, &wanted);
+    read_hints(given, is_tagged(given, open_id, ""), &wanted);
     say_set_level(wanted.log);
     settings->close = wanted.close;
     settings->sync = wanted.sync;
     settings->independent = wanted.independent;
     settings->fence_limit = wanted.fence_limit;
+    static const enum setting taken[] = {SETTING_CLOSE, SETTING_SYNC, SETTING_INDEPENDENT,
+                                         SETTING_FENCE_LIMIT};
+    for (size_t i = 0; i < COUNT_OF(taken); i++)
+        if (!is_tagged(given, open_id, ""))
+            settings->origin[taken[i]] = wanted.origin[taken[i]];
     if (!wanted.cache && board)
         board->stopped = STOP_DISABLED;
 
@@ -252,15 +286,24 @@ MPI_Info hints_update(struct settings *settings, struct board *board, bool speak
     return info;
 }
 
-void hints_describe(const struct settings *in_force, const struct board *board, MPI_Info info)
+void hints_describe(const struct settings *in_force, const struct board *board, uint64_t open_id,
+                    MPI_Info info)
 {
     struct settings settings = *in_force;
     settings.cache = board && board->stopped <= STOP_FENCES;
+    if (settings.cache != in_force->cache)
+        settings.origin[SETTING_CACHE] = FROM_DEFAULT;
+    char tags[(SETTING_COUNT + 1) * sizeof "01234567."];
+    char *end = stpcpy(tags, tag_of(open_id, "").text);
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
         char value[PATH_MAX];
         const char *hint = setting_info(setting)->hint;
         settings_format(&settings, setting, value, sizeof value);
-        if (hint && *value && strlen(value) < MPI_MAX_INFO_VAL)
-            PMPI_Info_set(info, hint, value);
+        if (!hint || !*value || strlen(value) >= MPI_MAX_INFO_VAL)
+            continue;
+        PMPI_Info_set(info, hint, value);
+        if (settings.origin[setting] != FROM_HINT)
+            end = stpcpy(end, tag_of(setting, value).text);
     }
+    PMPI_Info_set(info, REPORTED_HINT, tags);
 }

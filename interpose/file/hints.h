@@ -22,6 +22,8 @@ struct domains hints_prepare(MPI_File mpi, MPI_Info given, const struct pfs_file
 /* For these two, `board` is NULL unless the file is staged. */
 
 /* Takes up hints given after the open. Returns the info to pass on, as hints_resolve does. */
-MPI_Info hints_update(struct settings *settings, struct board *board, bool speaks, MPI_Info given);
-/* Adds the values in force. */
-void hints_describe(const struct settings *in_force, const struct board *board, MPI_Info info);
+MPI_Info hints_update(struct settings *settings, struct board *board, uint64_t open_id, bool speaks,
+                      MPI_Info given);
+/* Adds the values in force, marked so that passing them on changes nothing. */
+void hints_describe(const struct settings *in_force, const struct board *board, uint64_t open_id,
+                    MPI_Info info);

@@ -34,6 +34,8 @@ static void take_over_writes(struct opening *opening)
     struct handle *handle = opening->handle;
     if (handle->team.owns_comm)
         return;
+    sys_lift(&handle->file.fd);
+    sys_lift(&handle->file.ledger.directory);
     team_settle(&handle->team);
     handle->view =
         (struct view){.etype_size = 1, .layout = datatype_layout(MPI_BYTE), .native = true};

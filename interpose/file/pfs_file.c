@@ -86,6 +86,20 @@ void pfs_file_close(struct pfs_file *file)
     sys_close(&file->ledger.directory);
 }
 
+/* A seek past the file system's largest offset fails, and asks no server. Nobody uses the position
+ * of this descriptor. */
+bool pfs_file_may_reach(struct pfs_file *file, int64_t end)
+{
+    if (end <= file->may_reach)
+        return true;
+    int64_t most = sys_limit(RLIMIT_FSIZE);
+    int64_t tries[] = {end < most / 2 ? 2 * end : most, end};
+    for (size_t i = 0; i < COUNT_OF(tries) && end <= most && end > file->may_reach; i++)
+        if (lseek(file->fd, tries[i], SEEK_SET) >= 0 || errno != EINVAL)
+            file->may_reach = tries[i];
+    return end <= file->may_reach;
+}
+
 void pfs_file_refresh_size(const struct pfs_file *file)
 {
     if (file->filesystem->stale & STALE_SIZE)

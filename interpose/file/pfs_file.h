@@ -15,6 +15,7 @@ struct pfs_file {
     const struct filesystem *filesystem; /* never NULL */
     int fd; /* the library's own, with the flags that direct writes need; -1 for a watched handle */
     _Atomic int64_t known_size; /* this node's mount knows that the file is at least so long */
+    int64_t may_reach;          /* the file is known to be allowed this size */
 
     struct ledger_location ledger;
     uint64_t open_id;
@@ -28,6 +29,10 @@ void pfs_file_init(struct pfs_file *file, const char *name);
 int pfs_file_find(struct pfs_file *file, const char *name, bool writes, bool *writable,
                   struct error *error);
 void pfs_file_close(struct pfs_file *file);
+
+/* Whether RLIMIT_FSIZE and the file system allow a write that ends there. A FUSE mount does not
+ * know its server's limit. */
+bool pfs_file_may_reach(struct pfs_file *file, int64_t end);
 
 /* Has this node's mount learn the file's size and times, if it may have old ones. */
 void pfs_file_refresh_size(const struct pfs_file *file);

@@ -1,33 +1,25 @@
 #include "interpose/file/prospect.h"
 
 #include "common/base/sys.h"
+#include "interpose/file/allowance.h"
 #include "interpose/file/daemons.h"
 #include "interpose/file/early.h"
 #include "interpose/file/hints.h"
 #include "interpose/file/registry.h"
 
 #include <errno.h>
-#include <sys/resource.h>
-
-/* MPICH has about 2,000 communicators to give out, and the program's needs come first. */
-enum { MOST_COMMUNICATORS = 384 };
-
-static bool has_enough_to_spare(int fd)
-{
-    struct rlimit limit;
-    return registry_communicators() < MOST_COMMUNICATORS &&
-           (getrlimit(RLIMIT_NOFILE, &limit) < 0 || (rlim_t)fd < limit.rlim_cur / 2);
-}
 
 static void find_file(struct handle *handle, const char *name, MPI_Info info, bool writes,
                       struct prospect *prospect)
 {
     struct pfs_file *file = &handle->file;
+    struct error shortage = {0};
+    (void)allowance_claim(handle->team.size, &shortage);
     (void)pfs_file_find(file, name, writes, &prospect->can_write, &prospect->obstacle);
     if (!prospect->can_write)
         return;
-    if (!has_enough_to_spare(file->fd))
-        error_set(&prospect->obstacle, EMFILE, "the program has too many files open");
+    if (shortage.code)
+        prospect->obstacle = shortage;
     else if (hints_lock_others_out(handle->mpi, info, file))
         error_set(&prospect->obstacle, ENOLCK,
                   "under cray_cb_write_lock_mode=1 only MPI itself can write the file; "

@@ -3,7 +3,7 @@
 static LIST_HEAD(, handle) handles;
 static pthread_rwlock_t handles_lock = PTHREAD_RWLOCK_INITIALIZER;
 static _Atomic uint64_t generation = 1; /* changes whenever the list does */
-static _Atomic int multi_node_count, comm_count;
+static _Atomic int multi_node_count, comm_count, writer_count;
 
 /* A child that kept a rank's connections would hide the rank's death from the daemon. */
 static void leave_connections(void)
@@ -21,6 +21,7 @@ static void watch_forks(void)
 static void count(const struct handle *handle, int change)
 {
     multi_node_count += handle_stages_on_several_nodes(handle) ? change : 0;
+    writer_count += handle->state != HANDLE_WATCHED ? change : 0;
     if (handle->team.comm != MPI_COMM_NULL)
         comm_count += change * (handle->team.nodes > 1 ? 3 : 1);
     generation++;
@@ -140,4 +141,9 @@ int registry_staged_on_several_nodes(void)
 int registry_communicators(void)
 {
     return comm_count;
+}
+
+int registry_writers(void)
+{
+    return writer_count;
 }

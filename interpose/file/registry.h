@@ -31,3 +31,5 @@ void registry_note_cut(const struct handle *handle, int64_t size);
 /* How many handles are staged on several nodes, and how many communicators all of them own. */
 int registry_staged_on_several_nodes(void);
 int registry_communicators(void);
+/* The handles that are staged or direct, and so hold descriptors. */
+int registry_writers(void);

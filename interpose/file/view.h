@@ -19,4 +19,5 @@ struct view {
     bool knows_shared;     /* and this rank has not let MPI move it since */
     bool native;           /* the data representation */
     MPI_Offset pointer;    /* the individual one, in etypes; MPI's own is not used */
+    bool mid_etype;        /* but now it is: only MPI's can stand inside etype number `pointer` */
 };

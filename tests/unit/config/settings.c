@@ -163,7 +163,7 @@ static void a_misspelt_key_suggests_the_right_one(void **state)
     const char *cases[][2] = {
         {"bandwith", "mean \"bandwidth\""},     {"fulsh", "mean \"flush\""},
         {"spool_dir", "mean \"spool\""},        {"user_spool", "mean \"user_spools\""},
-        {"local_cache_path", "mean \"spool\""}, {"zebra", "valid keys: cache, spool"}};
+        {"local_cache_path", "mean \"spool\""}, {"zebra", "valid keys: cache, spool, flush"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         assert_int_equal(setting_by_key(cases[i][0], &error), -1);
         assert_contains(error.text, cases[i][1]);
