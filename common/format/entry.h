@@ -66,6 +66,9 @@ static inline size_t progress_size(uint64_t slots)
 
 enum slot_state { SLOT_UNUSED, SLOT_OPEN, SLOT_CLOSED, SLOT_ABORTED };
 
+/* `logged_call` of a slot from when the daemon gives it out until a rank has mapped it. */
+#define SLOT_UNTAKEN UINT64_MAX
+
 /* One log. While it is SLOT_OPEN, its rank holds a lock on byte number `slot` of the entry. */
 struct slot {
     /* Written by the rank. */

@@ -1,5 +1,6 @@
 #include "common/ipc/client.h"
 
+#include "common/base/say.h"
 #include "common/base/sys.h"
 #include "common/base/text.h"
 #include "common/ipc/folder.h"
@@ -88,6 +89,8 @@ int client_receive(struct client *client, struct message *reply, struct message_
             tick(client, &progress);
         } else if (error->code == EAGAIN) {
             silence += rest(client, POLLIN, has_progress ? &progress : NULL);
+            if (!client->tick && silence > CLIENT_QUIET_MS)
+                say_once(SAY_WARN, "waiting for the daemon of %s to answer", client->place.path);
         } else {
             client_close(client);
             return error_wrap(error, "lost the daemon");
@@ -221,7 +224,7 @@ int client_ask(struct client *client, enum client_start start, const struct mess
         if (result == 0)
             result = client_call(client, request, reply, NULL, error);
         client_close(client);
-        if (result == 0 || error->code != ECONNRESET)
+        if (result == 0 || (error->code != ECONNRESET && error->code != EAGAIN))
             return result;
         if (!client_should_retry(client, losses, &first_loss_ms, error))
             return -1;

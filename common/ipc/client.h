@@ -69,7 +69,7 @@ int client_receive(struct client *client, struct message *reply, struct message_
                    struct error *error);
 int client_call(struct client *client, const struct message *request, struct message *reply,
                 struct message_fds *reply_fds, struct error *error);
-/* Connects, calls and closes, and does so again if the daemon restarts meanwhile. */
+/* Connects, calls and closes, and does so again if the daemon restarts or is crowded. */
 int client_ask(struct client *client, enum client_start start, const struct message *request,
                struct message *reply, struct error *error);
 /* Call each time that one request loses its daemon, counting from 0. Pauses a little. False, with

@@ -1,5 +1,6 @@
 #include "common/ipc/spawn.h"
 
+#include "common/base/say.h"
 #include "common/base/sys.h"
 
 #include <errno.h>
@@ -50,6 +51,8 @@ static bool read_to_end(int fd, int64_t timeout_ms, char *text, size_t size)
 {
     size_t used = 0;
     for (int64_t end = now_ms() + timeout_ms; now_ms() < end;) {
+        if (now_ms() > end - timeout_ms + CLIENT_QUIET_MS)
+            say_once(SAY_WARN, "waiting for spillwayd to start");
         struct pollfd ready = {.fd = fd, .events = POLLIN};
         if (poll(&ready, 1, 100) <= 0)
             continue;

@@ -58,10 +58,11 @@ static int converse(struct link *link, const struct message *request, struct mes
 int link_attach(struct link *link, struct link_file file, const struct message *request,
                 struct message *reply, struct error *error)
 {
+    enum { LEAST_TRIES = 8 };
     link->file = file;
     int fd = -1;
-    int64_t first_loss_ms = 0;
-    for (int losses = 0, pause_ms = 0; fd < 0; pause_ms = MIN(2 * pause_ms + 1, 20)) {
+    int64_t first_loss_ms = 0, end_ms = now_ms() + link->client.timeout_ms;
+    for (int losses = 0, refusals = 0, pause_ms = 0; fd < 0; pause_ms = MIN(2 * pause_ms + 1, 20)) {
         if (pause_ms)
             sys_sleep_ms(pause_ms);
         if (link->client.socket < 0 && connect_again(&link->client, error) < 0)
@@ -69,6 +70,9 @@ int link_attach(struct link *link, struct link_file file, const struct message *
         if (converse(link, request, reply, &fd, error) != 0 && error->code != EAGAIN &&
             (error->code != ECONNRESET ||
              !client_should_retry(&link->client, losses++, &first_loss_ms, error)))
+            return -1;
+        /* The open that is in the way may have been stopped. */
+        if (fd < 0 && error->code == EAGAIN && refusals++ > LEAST_TRIES && now_ms() > end_ms)
             return -1;
         if (fd < 0 && link->hooks.tick)
             link->hooks.tick(link->hooks.context, NULL);

@@ -119,12 +119,12 @@ int64_t file_pending_bytes(const struct file *file)
 uint64_t file_logged_call(const struct file *file)
 {
     const struct board *board = file->store.board;
-    uint64_t call = board_slots(board) && file->store.identity.nodes > 1 ? UINT64_MAX : 0;
+    uint64_t call = file->store.identity.nodes > 1 ? SLOT_UNTAKEN : 0;
     for (uint32_t i = 0; i < board_slots(board); i++) {
         uint64_t logged = board->slot[i].logged_call;
         call = MIN(call, logged);
     }
-    return call;
+    return call == SLOT_UNTAKEN ? 0 : call;
 }
 
 static void describe_loss(const struct progress *progress, struct error *error)

@@ -47,6 +47,7 @@ static int open_slot(struct store *store, uint32_t *slot, struct error *error)
         if (fd < 0)
             return error_system(error, "cannot lock the entry");
         candidate->hold = 0;
+        candidate->logged_call = SLOT_UNTAKEN;
         board->slots = MAX(board->slots, *slot + 1);
         candidate->state = SLOT_OPEN;
         return fd;
@@ -74,6 +75,7 @@ void handles_end(struct file *file, uint32_t slot, enum slot_state state)
     file_release_segments(file);
 }
 
+/* A slot whose reply was lost had no writer: its rank asks again, and gets another. */
 bool handles_end_dead(struct file *file)
 {
     const struct board *board = file->store.board;
@@ -84,7 +86,8 @@ bool handles_end_dead(struct file *file)
         if (store_has_ranks(&file->store, i, 1))
             unconnected = true;
         else
-            handles_end(file, i, SLOT_ABORTED);
+            handles_end(file, i,
+                        board->slot[i].logged_call == SLOT_UNTAKEN ? SLOT_CLOSED : SLOT_ABORTED);
     }
     return unconnected;
 }

@@ -81,8 +81,8 @@ static bool is_welcome(const struct server *server, int socket, struct error *er
     if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ||
         (peer.uid != geteuid() && peer.uid != 0))
         error_set(error, EACCES, "this daemon serves another user");
-    else if (server->connections >= server->most_connections)
-        error_set(error, EMFILE, "the daemon already has %d connections", server->connections);
+    else if (!server_has_room(server, false))
+        error_set(error, EAGAIN, "the daemon already has %d connections", server->connections);
     else
         return true;
     return false;

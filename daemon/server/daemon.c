@@ -22,11 +22,9 @@
 #include <unistd.h>
 
 enum {
-    /* Descriptors: the entry, the target twice, its directory, the ledger, and a connection. */
-    FDS_A_FILE = 6,
     FDS_SET_ASIDE = 600, /* for the segments of running batches */
     MOST_FILES = 4096,
-    MOST_CONNECTIONS = 16384,
+    MOST_FILES_IF_FRUGAL = 64, /* an entry takes 200 KB */
     ACCEPT_PAUSE_MS = 50,
 };
 
@@ -51,7 +49,9 @@ static void apply_settings(void)
 {
     const struct settings *settings = &server.options.settings;
     say_set_level(settings->log);
-    spool_configure(&server.files.spool, settings);
+    spool_configure(&server.files.spool, settings, server.options.keeper_link < 0);
+    server.files.most_files = MIN(server.descriptors / (FDS_A_FILE + 2),
+                                  server.files.spool.is_frugal ? MOST_FILES_IF_FRUGAL : MOST_FILES);
     server.files.meter.limit =
         settings->bandwidth ? MAX(settings->bandwidth / server.busy_shares, 1) : 0;
     server.files.pool.drain_limit = server.files.writers = settings->threads;
@@ -135,10 +135,7 @@ static void set_limits(void)
         if (setrlimit(RLIMIT_NOFILE, &raised) == 0)
             limit = raised;
     }
-    int spare = MAX((int)MIN(limit.rlim_cur, 1 << 20) - FDS_SET_ASIDE, 64);
-    server.files.most_files = MIN(spare / (FDS_A_FILE + 2), MOST_FILES);
-    server.most_connections =
-        MIN(spare - server.files.most_files * (FDS_A_FILE - 1), MOST_CONNECTIONS);
+    server.descriptors = MAX((int)MIN(limit.rlim_cur, 1 << 20) - FDS_SET_ASIDE, 64);
     /* So that each batch's memory goes back to the system, whichever worker had it. */
     mallopt(M_MMAP_THRESHOLD, 128 * 1024);
     signal(SIGPIPE, SIG_IGN);

@@ -253,6 +253,9 @@ int request_serve(struct connection *connection, const struct message *request,
         return error_set(error, EPROTO, "a connection must begin with HELLO");
     if (connection->file)
         return serve_handle(connection, request, error);
+    if ((request->type == MESSAGE_ATTACH || request->type == MESSAGE_JOIN) &&
+        !server_has_room(connection->server, true))
+        return error_set(error, EMFILE, "the daemon has too many files open");
     switch (request->type) {
     case MESSAGE_OBSERVE:
         return observe(connection, request);

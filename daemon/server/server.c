@@ -7,7 +7,15 @@
 
 #include <sys/socket.h>
 
-enum { STEP_LOOK_MS = 1000 };
+enum { STEP_LOOK_MS = 1000, MOST_CONNECTIONS = 16384, SHARE_FOR_QUESTIONS = 8 };
+
+bool server_has_room(const struct server *server, bool for_handle)
+{
+    int files = server->files.count - server->files.kept_count;
+    int room = MIN(server->descriptors - files * FDS_A_FILE, MOST_CONNECTIONS);
+    int kept = MIN(server->descriptors, MOST_CONNECTIONS) / SHARE_FOR_QUESTIONS;
+    return server->connections < (for_handle ? room - kept : MAX(room, kept));
+}
 
 /* A scheduler signals a job's ranks and its daemon together. They may write a last checkpoint, or
  * die a moment later, and nobody else would finish their files. */

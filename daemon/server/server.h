@@ -16,13 +16,17 @@ struct daemon_options {
     int ready;       /* -1, or a descriptor that gets one byte and is closed once it listens */
 };
 
+/* The descriptors of a file: its entry, the target twice, its directory, and the ledger twice. */
+enum { FDS_A_FILE = 6 };
+
 struct server {
     struct daemon_options options;
     uv_loop_t loop;
     struct file_set files;
     int control_fd;
 
-    int connections, most_connections;
+    int connections;
+    int descriptors; /* for files and connections to share */
     int64_t full_ms; /* since when writers have found no room, or 0 */
 
     int64_t stop_ms;      /* when it was told to stop, or 0 */
@@ -35,6 +39,9 @@ struct server {
     int64_t staged_bytes, drained_bytes, fences;
 };
 
+/* Whether there are descriptors for one more connection, or for a handle to stay on one. Handles
+ * leave some over, so that a file which is written directly can always be asked about. */
+bool server_has_room(const struct server *server, bool for_handle);
 /* Call when files or connections have come or gone, or a batch has begun or ended. It tells the
  * keeper whether the daemon is busy, and stops the loop when it is time to leave. */
 void server_review(struct server *server);

@@ -1,5 +1,6 @@
 #include "daemon/spool/spool.h"
 
+#include "common/base/filesystem.h"
 #include "common/base/sys.h"
 #include "common/ipc/folder.h"
 
@@ -14,6 +15,10 @@
 
 /* A recycled segment is fast while its pages are cached, so only this share of memory is kept. */
 enum { MEMORY_SHARE = 8 };
+
+/* A spool in tmpfs cannot be reclaimed, and nobody knows how much a program will yet allocate.
+ * These two and the entries stay within 128 MiB. */
+enum { FRUGAL_CAPACITY = 48 << 20, WORKING_MEMORY = 48 << 20 };
 
 int spool_each(int directory, void (*visit)(void *context, const char *name), void *context)
 {
@@ -77,12 +82,20 @@ static int64_t free_space(const struct spool *spool, int64_t *size)
     return (int64_t)(system.f_bavail * system.f_frsize);
 }
 
-void spool_configure(struct spool *spool, const struct settings *settings)
+void spool_configure(struct spool *spool, const struct settings *settings, bool beside_jobs)
 {
+    int64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    memory_group_find(OWN_CGROUPS, CGROUP_MOUNT, &spool->group);
+    spool->is_charged =
+        spool->group.limit < memory && filesystem_of(spool->folder)->medium == MEDIUM_MEMORY;
+    spool->is_frugal = spool->is_charged && beside_jobs && settings->capacity.is_share;
     int64_t size, available = free_space(spool, &size) + spool->used + spool->recycled;
     spool->capacity = amount_of(settings->capacity, available);
+    if (spool->is_charged)
+        spool->capacity =
+            MIN(spool->capacity, spool->is_frugal ? FRUGAL_CAPACITY : spool->group.limit);
     spool->reserve = amount_of(settings->reserve, size);
-    spool->recycle_limit = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / MEMORY_SHARE;
+    spool->recycle_limit = MIN(memory, spool->group.limit) / MEMORY_SHARE;
     while (spool->recycled > 0 && spool->used + spool->recycled > spool->capacity)
         drop_oldest_free(spool);
 }
@@ -118,7 +131,8 @@ static struct segment *take_recycled(struct spool *spool, struct segment_id id, 
 static bool has_room(const struct spool *spool, int64_t size)
 {
     return spool->used + spool->recycled + size <= spool->capacity &&
-           free_space(spool, NULL) - size >= spool->reserve;
+           free_space(spool, NULL) - size >= spool->reserve &&
+           (!spool->is_charged || memory_group_room(&spool->group) - size >= WORKING_MEMORY);
 }
 
 static struct segment *take_new(struct spool *spool, struct segment_id id, int64_t size,

@@ -3,6 +3,7 @@
 
 #include "common/config/settings.h"
 #include "common/format/log.h"
+#include "daemon/spool/memory_group.h"
 
 #include <sys/queue.h>
 
@@ -20,13 +21,17 @@ struct spool {
     int64_t capacity, reserve;
     int64_t used, recycled; /* together at most `capacity` */
     int64_t recycle_limit;
+    struct memory_group group;
+    bool is_charged; /* it lies in memory, and that counts against the group's limit */
+    bool is_frugal;  /* and jobs in the group may yet need all of the limit */
     uint64_t next_free;
     struct segment_list free_segments; /* the most recently used first */
 };
 
 int spool_open(struct spool *spool, int folder, struct error *error);
-/* Call once the segments in use are counted, and when the settings change. */
-void spool_configure(struct spool *spool, const struct settings *settings);
+/* Call once the segments in use are counted, and when the settings change. `beside_jobs`: the
+ * daemon may share its cgroup with the programs. */
+void spool_configure(struct spool *spool, const struct settings *settings, bool beside_jobs);
 /* Calls `visit` for each name in one of the directories. */
 int spool_each(int directory, void (*visit)(void *context, const char *name), void *context);
 

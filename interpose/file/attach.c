@@ -44,7 +44,7 @@ int attach(struct handle *handle, uint64_t node_id, struct error *error)
     } leader = {0};
     if (handle->multi_node &&
         (!team_split(team, node_id) || !nodes_init(&handle->nodes, team, handle->domains)))
-        error_set(error, ENOMEM, "out of memory");
+        error_set(error, ENOMEM, "out of memory, or of MPI's communicators");
     describe(handle, &request, error);
     if (team->node_rank == 0 && !error->code &&
         link_attach(link, file, &request, &reply, error) == 0) {

@@ -21,6 +21,8 @@
 #include "interpose/file/size.h"
 #include "interpose/types/datatype.h"
 
+#include <errno.h>
+
 struct opening {
     struct handle *handle;
     MPI_Info info;
@@ -29,14 +31,17 @@ struct opening {
 };
 
 /* Gives the handle what it needs for the library to do its writes. */
-static void take_over_writes(struct opening *opening)
+static bool take_over_writes(struct opening *opening)
 {
     struct handle *handle = opening->handle;
     if (handle->team.owns_comm)
-        return;
+        return true;
+    if (!team_settle(&handle->team)) {
+        error_set(&opening->prospect.obstacle, ENOMEM, "MPI has no communicator to spare");
+        return false;
+    }
     sys_lift(&handle->file.fd);
     sys_lift(&handle->file.ledger.directory);
-    team_settle(&handle->team);
     handle->view =
         (struct view){.etype_size = 1, .layout = datatype_layout(MPI_BYTE), .native = true};
     struct {
@@ -46,6 +51,7 @@ static void take_over_writes(struct opening *opening)
     team_broadcast(&handle->team, &shared, sizeof shared);
     handle->domains = shared.domains;
     handle->file.open_id = shared.open_id;
+    return true;
 }
 
 static void seek_admission(struct opening *opening, bool staging)
@@ -68,7 +74,6 @@ static void try_to_stage(struct opening *opening)
     struct handle *handle = opening->handle;
     struct prospect *prospect = &opening->prospect;
     struct admission *admission = &opening->admission;
-    take_over_writes(opening);
     int joined = attach(handle, prospect->node_id, &prospect->obstacle);
     admission->verdict = ADMIT_STAGED;
     if (joined > 0)
@@ -136,9 +141,9 @@ static int become_unstaged(struct opening *opening, struct error *failure)
     else if (prospect->wanted && handle->team.rank == 0)
         say_once(SAY_WARN, "writing directly, with nothing staged: %s", prospect->obstacle.text);
 
-    if (!prospect->can_write || sequential || !(shared || admission->marked))
+    if (!prospect->can_write || sequential || !(shared || admission->marked) ||
+        !take_over_writes(opening))
         return handle_move(handle, HANDLE_WATCHED, failure);
-    take_over_writes(opening);
     handle->file.open_id = admission->open_id;
     return handle_move(handle, HANDLE_DIRECT, failure);
 }
@@ -172,7 +177,7 @@ int open_handle(struct handle *handle, const char *name, MPI_Info info, struct e
         if (team_agree(&handle->team, failure) < 0)
             return -1;
     }
-    if (opening.prospect.wanted && !opening.prospect.obstacle.code) {
+    if (opening.prospect.wanted && !opening.prospect.obstacle.code && take_over_writes(&opening)) {
         try_to_stage(&opening);
     } else {
         staging_close(&handle->staging);

@@ -18,16 +18,43 @@ void team_borrow(struct team *team, MPI_Comm comm, pthread_mutex_t *lock)
     team->node_size = team->size;
 }
 
-/* Made by a split rather than a dup, which would run the program's attribute callbacks. */
-void team_settle(struct team *team)
+static void drop(MPI_Comm *comm)
 {
-    if (team->owns_comm)
-        return;
+    if (*comm != MPI_COMM_NULL)
+        PMPI_Comm_free(comm);
+}
+
+/* MPI can run out of communicators, and the parent's error handler must not hear of that. Fails on
+ * all of the team's ranks or on none. */
+static bool split(struct team *team, MPI_Comm parent, int colour, MPI_Comm *part)
+{
+    MPI_Errhandler handler;
+    PMPI_Comm_get_errhandler(parent, &handler);
+    PMPI_Comm_set_errhandler(parent, MPI_ERRORS_RETURN);
+    bool failed = PMPI_Comm_split(parent, colour, team->rank, part) != MPI_SUCCESS;
+    PMPI_Comm_set_errhandler(parent, handler);
+    PMPI_Errhandler_free(&handler);
+    if (failed)
+        *part = MPI_COMM_NULL;
+    if (*part != MPI_COMM_NULL)
+        PMPI_Comm_set_errhandler(*part, MPI_ERRORS_ARE_FATAL);
+    failed = team_any(team, failed);
+    if (failed)
+        drop(part);
+    return !failed;
+}
+
+/* Made by a split rather than a dup, which would run the program's attribute callbacks. */
+bool team_settle(struct team *team)
+{
     MPI_Comm own = MPI_COMM_NULL;
-    if (team->size > 1 && PMPI_Comm_split(team->comm, 0, team->rank, &own) == MPI_SUCCESS)
-        PMPI_Comm_set_errhandler(own, MPI_ERRORS_ARE_FATAL);
+    if (team->owns_comm)
+        return true;
+    if (team->size > 1 && !split(team, team->comm, 0, &own))
+        return false;
     team->comm = own;
     team->owns_comm = true;
+    return true;
 }
 
 /* Peers are spread over each node's ranks, so that no one rank takes all that comes in. */
@@ -57,13 +84,18 @@ bool team_split(struct team *team, uint64_t node_id)
 {
     /* A colour has 31 bits, too few to tell thousands of random ids apart. */
     MPI_Comm alike;
-    PMPI_Comm_split(team->comm, (int)(node_id & INT32_MAX), team->rank, &alike);
-    PMPI_Comm_split(alike, (int)(node_id >> 33), team->rank, &team->node_comm);
-    PMPI_Comm_free(&alike);
-    PMPI_Comm_rank(team->node_comm, &team->node_rank);
+    bool made = split(team, team->comm, (int)(node_id & INT32_MAX), &alike) &&
+                split(team, alike, (int)(node_id >> 33), &team->node_comm);
+    drop(&alike);
+    int node_rank = 0;
+    if (made)
+        PMPI_Comm_rank(team->node_comm, &node_rank);
+    if (!made || !split(team, team->comm, node_rank == 0 ? 0 : MPI_UNDEFINED, &team->leaders)) {
+        drop(&team->node_comm);
+        return false;
+    }
+    team->node_rank = node_rank;
     PMPI_Comm_size(team->node_comm, &team->node_size);
-    PMPI_Comm_split(team->comm, team->node_rank == 0 ? 0 : MPI_UNDEFINED, team->rank,
-                    &team->leaders);
     int place[2] = {0, 0};
     if (team->node_rank == 0) {
         PMPI_Comm_rank(team->leaders, &place[0]);
@@ -77,12 +109,10 @@ bool team_split(struct team *team, uint64_t node_id)
 
 void team_free(struct team *team)
 {
-    if (team->leaders != MPI_COMM_NULL)
-        PMPI_Comm_free(&team->leaders);
-    if (team->node_comm != MPI_COMM_NULL)
-        PMPI_Comm_free(&team->node_comm);
-    if (team->owns_comm && team->comm != MPI_COMM_NULL)
-        PMPI_Comm_free(&team->comm);
+    drop(&team->leaders);
+    drop(&team->node_comm);
+    if (team->owns_comm)
+        drop(&team->comm);
     team->comm = MPI_COMM_NULL;
     free(team->peers);
     team->peers = NULL;

@@ -22,9 +22,10 @@ struct team {
 };
 
 void team_borrow(struct team *team, MPI_Comm comm, pthread_mutex_t *lock);
-/* Stops using the program's communicator. Collective. */
-void team_settle(struct team *team);
-/* Groups the ranks by `node_id`. Collective; false if this rank is out of memory. */
+/* Stops using the program's communicator. Collective; false on all ranks, and nothing changed, if
+ * MPI has no communicator to spare. */
+bool team_settle(struct team *team);
+/* Groups the ranks by `node_id`. Collective; false if MPI or this rank is out of room. */
 bool team_split(struct team *team, uint64_t node_id);
 void team_free(struct team *team);
 

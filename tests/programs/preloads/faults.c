@@ -4,9 +4,9 @@
  *
  *   ACTION CALLS GLOB [FIRST [LAST]]
  *
- * CALLS is a comma-separated list of write, sync, rename, unlink, allocate, read and statfs, or
- * "change" for the first five. The rule acts on the matching calls number FIRST to LAST, counted
- * from 1 over all processes; by default on all. ACTION is one of:
+ * CALLS is a comma-separated list of write, sync, rename, unlink, allocate, read, statfs and send
+ * (whose GLOB is "socket:*"), or "change" for the first five. The rule acts on the matching calls
+ * number FIRST to LAST, counted from 1 over all processes; by default on all. ACTION is one of:
  *
  *   EIO, ENOSPC...  fail with that errno
  *   kill            SIGKILL before the call
@@ -33,6 +33,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/uio.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -193,6 +194,8 @@ WRAP(int, renameat, (int at, const char *name, int to, const char *new), "rename
      name, to, new)
 WRAP(ssize_t, pread, (int fd, void *data, size_t size, off_t at), "read", fd, NULL, fd, data, size,
      at)
+WRAP(ssize_t, sendmsg, (int fd, const struct msghdr *packet, int flags), "send", fd, NULL, fd,
+     packet, flags)
 
 int posix_fallocate(int fd, off_t offset, off_t size)
 {

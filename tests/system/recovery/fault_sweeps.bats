@@ -195,3 +195,28 @@ fail_for_good() {
     assert_swept_job
     [[ -e reported ]]
 }
+
+# Each node has a rank that joins its leader's entry, and every rank reads the other node's bytes.
+@test "two nodes: each reply of one daemon is lost, by an error or by its death" {
+    local action n more
+    two_nodes
+    export RANKS=4 JOB_SECONDS=30
+    "$BUILD/tests/clients/pattern" 1:4M >expected
+    for action in ENOBUFS kill; do
+        for ((n = 1, more = 1; more; n++)); do
+            rules "$action send socket:* $n $n"
+            last_node start_keeper
+            : >"$REPORT"
+            job create "$FILE" write 1 0 4M check 1 0 4M close
+            was_hit || more=0
+            : >"$FAULTS"
+            cmp expected "$FILE"
+            assert_reported staged_bytes '4 * MIB'
+            await has_settled
+            spillway status "$FILE"
+            last_node clear_node
+        done
+        # Two greetings, the attach, the join, and more.
+        ((n > 6))
+    done
+}
