@@ -69,7 +69,7 @@ static void check_gather(struct dice *dice, const struct typemap *map, const str
     roll_bytes(dice, memory, high - low);
     for (int64_t i = 0; i < bytes; i++)
         packed[i] = memory[offsets[i] - low];
-    /* MPI_Pack gets these wrong: see docs/mpi-faults.md. */
+    /* MPI_Pack gets these wrong: see docs/mpi-io.md. */
     if (!(map->traits & (HAS_EMPTY_FIELD | HAS_NEGATIVE_EXTENT))) {
         int position = 0;
         MPI_Pack(buffer, copies, map->type, gathered, (int)bytes, &position, MPI_COMM_SELF);

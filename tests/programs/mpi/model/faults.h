@@ -1,5 +1,5 @@
 /* What the MPI libraries get wrong by themselves, and so is kept out of the calls that reach them.
- * docs/mpi-faults.md has an example of each. */
+ * docs/mpi-io.md has an example of each. */
 #pragma once
 
 #include "tests/programs/mpi/model/model.h"
