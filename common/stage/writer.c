@@ -25,6 +25,13 @@ struct head {
     struct run runs[MOST_RUNS];
 };
 
+static _Atomic int64_t output_bytes;
+
+int64_t writer_output_bytes(void)
+{
+    return output_bytes;
+}
+
 static char *mapping_of(struct writer *writer)
 {
     if (writer->mapping || !writer->may_map)
@@ -77,8 +84,10 @@ static int store(struct writer *writer, struct record *record, const char *paylo
                             {(void *)payload, (size_t)size}};
     offset -= (int64_t)lead;
     char *mapping = size > LARGEST_MAPPED ? NULL : size > 0 ? mapping_of(writer) : writer->mapping;
-    if (!mapping)
+    if (!mapping) {
+        output_bytes += (int64_t)(lead + parts[1].iov_len) + size;
         return sys_write_parts_at(writer->fd, parts, COUNT_OF(parts), offset);
+    }
     for (size_t i = 0; i < COUNT_OF(parts); offset += (int64_t)parts[i++].iov_len)
         memcpy(mapping + offset, parts[i].iov_base, parts[i].iov_len);
     return 0;

@@ -37,3 +37,6 @@ int writer_append(struct writer *writer, struct unwritten *rest, struct error *e
 /* Ends the segment at the tail, so that all of the log can be drained and freed. */
 void writer_seal(struct writer *writer);
 void writer_close(struct writer *writer);
+
+/* What this process has put into logs with system calls, and so not through a mapping. */
+int64_t writer_output_bytes(void);

@@ -25,18 +25,16 @@ static const struct field line_fields[] = {
 };
 
 static const struct field blocked_fields[] = {
-    FIELD(blocked, write_ns, NUMBER),
-    FIELD(blocked, open_ns, NUMBER),
-    FIELD(blocked, fence_ns, NUMBER),
-    FIELD(blocked, sync_ns, NUMBER),
-    FIELD(blocked, close_ns, NUMBER),
-    FIELD(blocked, finalize_ns, NUMBER),
-    {0},
+    FIELD(blocked, write_ns, NUMBER),    FIELD(blocked, open_ns, NUMBER),
+    FIELD(blocked, fence_ns, NUMBER),    FIELD(blocked, sync_ns, NUMBER),
+    FIELD(blocked, close_ns, NUMBER),    FIELD(blocked, posix_ns, NUMBER),
+    FIELD(blocked, finalize_ns, NUMBER), {0},
 };
 
 struct reading {
     struct job_report report;
     void *paths, *processes; /* trees */
+    json_t *open_paths;      /* an array, oldest first */
 };
 
 static int compare_paths(const void *a, const void *b)
@@ -74,8 +72,8 @@ static void add_times(struct reading *reading, const struct line *line)
     struct process_times *times = times_of(reading, line->pid);
     const struct blocked *in = &line->blocked;
     fields_add(blocked_fields, &times->blocked, in);
-    const int64_t parts[] = {in->write_ns, in->open_ns,  in->fence_ns,
-                             in->sync_ns,  in->close_ns, in->finalize_ns};
+    const int64_t parts[] = {in->write_ns, in->open_ns,  in->fence_ns,   in->sync_ns,
+                             in->close_ns, in->posix_ns, in->finalize_ns};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         times->all_ns = add_numbers(times->all_ns, parts[i]);
     if (line->staged_bytes && !strcmp(line->close, "wait")) {
@@ -101,9 +99,37 @@ static void add_direct(struct job_report *report, const char *reason, int64_t by
     report->direct_bytes = add_numbers(report->direct_bytes, bytes);
 }
 
+/* The program may have renamed the file meanwhile, and then the newest is the best guess. */
+static void note_closed(json_t *open_paths, const json_t *path)
+{
+    size_t count = json_array_size(open_paths), at = count;
+    while (at > 0 && !json_equal(json_array_get(open_paths, at - 1), path))
+        at--;
+    if (count)
+        json_array_remove(open_paths, (at ? at : count) - 1);
+}
+
+static void add_output(struct output *output, const json_t *object)
+{
+    const json_t *all = json_object_get(object, "output");
+    output->processes += all != NULL;
+    output->all_bytes = add_numbers(output->all_bytes, number_from_json(all));
+    output->log_bytes =
+        add_numbers(output->log_bytes, number_from_json(json_object_get(object, "log_output")));
+    output->direct_bytes = add_numbers(output->direct_bytes,
+                                       number_from_json(json_object_get(object, "direct_output")));
+    output->ranks = MAX(output->ranks, number_from_json(json_object_get(object, "ranks")));
+}
+
 static void add_line(struct reading *reading, const json_t *object)
 {
     struct job_report *report = &reading->report;
+    report->is_empty = false;
+    add_output(&report->output, object);
+    if (json_is_string(json_object_get(object, "opened")))
+        json_array_append(reading->open_paths, json_object_get(object, "opened"));
+    if (json_is_string(json_object_get(object, "closed")))
+        note_closed(reading->open_paths, json_object_get(object, "closed"));
     struct line line;
     fields_read(line_fields, object, &line);
     fields_read(blocked_fields, object, &line.blocked);
@@ -125,7 +151,7 @@ static void add_line(struct reading *reading, const json_t *object)
 
 struct job_report job_report_read(FILE *lines)
 {
-    struct reading reading = {0};
+    struct reading reading = {.report.is_empty = true, .open_paths = json_array()};
     char *text = NULL;
     for (size_t room = 0; getline(&text, &room, lines) > 0;) {
         json_t *object = json_loads(text, 0, NULL);
@@ -134,6 +160,11 @@ struct job_report job_report_read(FILE *lines)
         json_decref(object);
     }
     free(text);
+    size_t unclosed = reading.report.unclosed = json_array_size(reading.open_paths);
+    if (unclosed)
+        reading.report.last_unclosed =
+            copy_of(json_string_value(json_array_get(reading.open_paths, unclosed - 1)));
+    json_decref(reading.open_paths);
     tdestroy(reading.paths, free);
     tdestroy(reading.processes, free);
     return reading.report;
@@ -144,4 +175,5 @@ void job_report_free(struct job_report *report)
     for (size_t i = 0; i < report->reason_count; i++)
         free(report->reasons[i].reason);
     free(report->reasons);
+    free(report->last_unclosed);
 }

@@ -7,7 +7,7 @@
 
 /* Where one process was blocked, in nanoseconds. */
 struct blocked {
-    int64_t write_ns, open_ns, fence_ns, sync_ns, close_ns, finalize_ns;
+    int64_t write_ns, open_ns, fence_ns, sync_ns, close_ns, posix_ns, finalize_ns;
 };
 
 struct process_times {
@@ -23,12 +23,23 @@ struct direct_bytes {
     int64_t bytes;
 };
 
+/* What the ranks that reached MPI_Finalize and found the report wrote, as the kernel counts it. */
+struct output {
+    int64_t processes, all_bytes;
+    int64_t log_bytes, direct_bytes; /* MPI-IO's part */
+    int64_t ranks;                   /* on all hosts; 0 if they made no MPI-IO call */
+};
+
 struct job_report {
     size_t files; /* that were written to */
     int64_t staged_bytes, direct_bytes, exchanged_bytes;
     struct direct_bytes *reasons; /* in the order of their first mention */
     size_t reason_count;
     bool detached;
+    size_t unclosed;     /* staged files */
+    char *last_unclosed; /* NULL if there is none */
+    struct output output;
+    bool is_empty;
     /* Processes wait side by side, so times are summed only within each. */
     struct process_times slowest;
 };

@@ -115,16 +115,14 @@ static void summarize(const struct report *report, bool succeeded)
     if (rank && !*report->directory && strcmp(rank, "0") != 0)
         return;
     struct stat about;
-    bool exists = stat(report->path, &about) == 0, said = false;
+    bool exists = stat(report->path, &about) == 0;
     if (exists && !S_ISREG(about.st_mode))
         return;
-    FILE *file = exists ? fopen(report->path, "re") : NULL;
+    FILE *file = fopen(exists ? report->path : "/dev/null", "re");
     if (file && fseeko(file, report->start, SEEK_SET) == 0)
-        said = summary_say(file);
+        summary_say(file, rank, succeeded);
     if (file)
         fclose(file);
-    if (!said && !rank && succeeded)
-        say(SAY_WARN, "nothing staged: no MPI-IO writes were reported on this host");
 }
 
 static void report_end(const struct report *report)

@@ -4,5 +4,5 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/* Reads `lines` to its end. Returns false, having said nothing, if it tells of no write. */
-bool summary_say(FILE *lines);
+/* Reads `lines` to its end. `rank` is NULL unless a launcher started this process. */
+void summary_say(FILE *lines, const char *rank, bool succeeded);

@@ -41,6 +41,8 @@ int serve_open(word *arguments)
     if (info != given)
         PMPI_Info_free(&info);
     if (code == MPI_SUCCESS && handle->mpi != MPI_FILE_NULL) {
+        if (handle->state == HANDLE_STAGED && handle->team.rank == 0)
+            report_is_open(handle->file.path, true);
         pthread_mutex_unlock(&handle->lock);
         registry_add(handle);
         return code;

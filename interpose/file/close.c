@@ -58,6 +58,7 @@ static void review_mark(struct handle *handle)
 static void report(struct handle *handle, bool together)
 {
     struct tally *tally = &handle->tally;
+    report_share(tally);
     if (together) {
         team_reduce(&handle->team, (int64_t *)&tally->sums, sizeof tally->sums / sizeof(int64_t),
                     MPI_SUM);
@@ -98,6 +99,8 @@ int close_handle(struct handle *handle)
         follow_up(handle);
     handle->tally.times.close_ns += now_ns() - began_ns;
     report(handle, true);
+    if (handle->state == HANDLE_STAGED && handle->team.rank == 0)
+        report_is_open(handle->file.path, false);
     return result < 0 ? handle_fail_together(handle, &verdict) : MPI_SUCCESS;
 }
 

@@ -4,18 +4,21 @@
 
 #include "common/base/sys.h"
 #include "common/base/text.h"
+#include "common/stage/writer.h"
 #include "interpose/mpi/real.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define REASON_TEXT(name, why) #name,
 static const char *const reasons[] = {DIRECT_REASONS(REASON_TEXT)};
 
 static _Atomic int64_t untold_staged, untold_direct, untold_ns;
+static _Atomic int64_t own_direct_bytes, posix_ns;
 
 bool report_is_wanted(void)
 {
@@ -47,6 +50,26 @@ static void print_path(FILE *out, const char *path)
         fprintf(out, "%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);
 }
 
+void report_is_open(const char *path, bool is_open)
+{
+    char *line = NULL;
+    size_t size = 0;
+    FILE *out = wants_summary() ? open_memstream(&line, &size) : NULL;
+    if (!out)
+        return;
+    fprintf(out, "{\"%s\":\"", is_open ? "opened" : "closed");
+    print_path(out, path);
+    fputs("\"}\n", out);
+    if (fclose(out) == 0)
+        (void)append(line, size);
+    free(line);
+}
+
+void report_share(const struct tally *tally)
+{
+    own_direct_bytes += tally_direct_bytes(tally);
+}
+
 void report_file(const char *path, const struct tally *tally, const struct settings *settings,
                  uint32_t nodes, int64_t domain_size)
 {
@@ -72,31 +95,56 @@ void report_file(const char *path, const struct tally *tally, const struct setti
     FIELD(times, sync_ns);
     FIELD(times, close_ns);
     fputs(",\"direct\":{", out);
-    int64_t direct = 0;
-    for (int i = 0; i < REASON_COUNT; i++) {
+    for (int i = 0, shown = 0; i < REASON_COUNT; i++)
         if (tally->sums.direct[i])
-            fprintf(out, "%s\"%s\":%" PRId64, direct ? "," : "", reasons[i], tally->sums.direct[i]);
-        direct += tally->sums.direct[i];
-    }
+            fprintf(out, "%s\"%s\":%" PRId64, shown++ ? "," : "", reasons[i],
+                    tally->sums.direct[i]);
     fputs("}}\n", out);
     if (fclose(out) != 0 || !append(line, size)) {
         untold_staged += tally->sums.staged_bytes;
-        untold_direct += direct;
-        untold_ns += tally->times.open_ns + tally->times.write_ns + tally->times.fence_ns +
-                     tally->times.sync_ns + tally->times.close_ns;
+        untold_direct += tally_direct_bytes(tally);
+        untold_ns += tally_blocked_ns(tally);
     }
     free(line);
 }
 
+void report_posix_wait(int64_t ns)
+{
+    posix_ns += ns;
+}
+
+/* The front reports all that the kernel has seen this process write. This is MPI-IO's part of it.
+ */
+static void report_own_output(void)
+{
+    static atomic_flag told = ATOMIC_FLAG_INIT;
+    char line[128];
+    int ranks = 0;
+    if (!wants_summary() || !bridge->finalizing || !mpi_has_world() ||
+        atomic_flag_test_and_set(&told))
+        return;
+    PMPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    text_format(line, sizeof line,
+                "{\"ranks\":%d,\"log_output\":%" PRId64 ",\"direct_output\":%" PRId64 "}\n", ranks,
+                writer_output_bytes(), (int64_t)own_direct_bytes);
+    (void)append(line, strlen(line));
+}
+
 void report_finish(int64_t finalize_ns)
 {
-    char line[80];
-    int size = snprintf(line, sizeof line, "{\"pid\":%d,\"finalize_ns\":%" PRId64 "}\n", getpid(),
-                        finalize_ns);
-    if (finalize_ns && report_is_wanted() && !append(line, (size_t)size))
-        untold_ns += finalize_ns;
-    if (untold_staged + untold_direct > 0 && wants_summary() && mpi_is_first())
+    char line[128];
+    int64_t waited_ns = atomic_exchange(&posix_ns, 0);
+    text_format(line, sizeof line,
+                "{\"pid\":%d,\"finalize_ns\":%" PRId64 ",\"posix_ns\":%" PRId64 "}\n", getpid(),
+                finalize_ns, waited_ns);
+    if ((finalize_ns || waited_ns) && report_is_wanted() && !append(line, strlen(line)))
+        untold_ns += finalize_ns + waited_ns;
+    report_own_output();
+    int64_t staged = atomic_exchange(&untold_staged, 0),
+            direct = atomic_exchange(&untold_direct, 0);
+    int64_t blocked_ns = atomic_exchange(&untold_ns, 0);
+    if (staged + direct > 0 && wants_summary() && mpi_is_first())
         say(SAY_WARN, "in the files of rank 0, %s staged and %s written directly; blocked for %s",
-            text_size(untold_staged).text, text_size(untold_direct).text,
-            text_duration((double)untold_ns / 1e9).text);
+            text_size(staged).text, text_size(direct).text,
+            text_duration((double)blocked_ns / 1e9).text);
 }

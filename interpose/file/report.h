@@ -1,23 +1,18 @@
-/* What became of a file's writes, for the summary of `spillway run`. */
+/* What became of a job's writes, for the summary of `spillway run`. Safe in any thread. */
 #pragma once
 
-#include "interpose/order/route.h"
-
-/* All int64_t, so that each half can be reduced as an array. */
-struct tally {
-    struct {
-        int64_t staged_bytes, exchanged_bytes, fences;
-        int64_t direct[REASON_COUNT];
-    } sums;
-    struct {
-        int64_t open_ns; /* only what Spillway adds to it */
-        int64_t write_ns, fence_ns, sync_ns, close_ns;
-    } times;
-};
+#include "interpose/file/tally.h"
 
 /* Whether anybody reads reports. */
 bool report_is_wanted(void);
+
+/* Rank 0 tells of a staged file at both ends, so that the summary can name one that it lacks. */
+void report_is_open(const char *path, bool is_open);
+/* Every process gives its own tally, before it is added to those of other ranks. */
+void report_share(const struct tally *tally);
 void report_file(const char *path, const struct tally *tally, const struct settings *settings,
                  uint32_t nodes, int64_t domain_size);
-/* At MPI_Finalize, which took this long on top. */
+/* A POSIX call has waited this long for a drain. */
+void report_posix_wait(int64_t ns);
+/* At MPI_Finalize, which took this long on top, and again at exit for what is new since. */
 void report_finish(int64_t finalize_ns);

@@ -1,5 +1,6 @@
 /* MPI's entry points. Both names are exported, because Fortran bindings call the PMPI_ ones. */
 #include "interpose/front/front.h"
+#include "interpose/front/output.h"
 
 #define ENTRY(symbol, route, name)                                             \
     EXPORT any_function symbol;                                                \
@@ -32,6 +33,8 @@ static int finalize(const char *name)
 {
     bool first = !atomic_exchange(&front_bridge.finalizing, true);
     int verdict = first && front_bridge.finalize ? front_bridge.finalize() : 0;
+    if (first)
+        output_report();
     any_function *next = front_next(name);
     int code = next ? (int)next(0, 0, 0, 0, 0, 0) : 0;
     return verdict ? verdict : code;

@@ -316,6 +316,15 @@ static int read_with_stdio(void)
     return fclose(stream) == 0 ? MPI_SUCCESS : MPI_ERR_IO;
 }
 
+static int write_with_stdio(void)
+{
+    FILE *stream = fopen(words[1], "wb");
+    if (!stream)
+        return MPI_ERR_IO;
+    bool whole = fwrite(pattern(number(2), 0, number(3)), (size_t)number(3), 1, stream) == 1;
+    return fclose(stream) == 0 && whole ? MPI_SUCCESS : MPI_ERR_IO;
+}
+
 static int barrier(void)
 {
     return MPI_Barrier(MPI_COMM_WORLD);
@@ -378,9 +387,10 @@ static const struct step {
     {"resize", resize},                     /* BYTES */
     {"sync", sync_file},
     {"close", close_file},
-    {"delete", delete_file},    /* PATH */
-    {"rename", rename_file},    /* FROM TO: POSIX */
-    {"fread", read_with_stdio}, /* PATH SEED SIZE */
+    {"delete", delete_file},      /* PATH */
+    {"rename", rename_file},      /* FROM TO: POSIX */
+    {"fread", read_with_stdio},   /* PATH SEED SIZE */
+    {"fwrite", write_with_stdio}, /* the same */
     {"barrier", barrier},
     {"mark", mark},   /* NAME */
     {"await", await}, /* NAME: waits for the mark, outside MPI */
