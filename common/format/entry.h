@@ -98,6 +98,7 @@ struct board {
     _Atomic int64_t size;          /* the target is known to be at least this long */
     _Atomic uint64_t drained_call; /* collective writes up to this one are durable */
     _Atomic int64_t spoke_ms;      /* when a rank last told of a long wait */
+    _Atomic int32_t direct_flush;  /* 0, DIRECT_FLUSH_OWED, or the errno value of its failure */
     /* The target's mtime is `mtime_ns`, unless `touches` has moved past `explained`, or a batch is
      * being written. The times of those writes are on the wall clock. */
     _Alignas(64) _Atomic int64_t mtime_ns;
@@ -105,6 +106,9 @@ struct board {
     _Atomic uint64_t touches, explained;
     struct slot slot[ENTRY_MAX_SLOTS];
 };
+
+/* An early close has left it to the daemon to flush what ranks changed in the target themselves. */
+enum { DIRECT_FLUSH_OWED = -1 };
 
 enum stop_reason { STOP_NONE, STOP_FENCES, STOP_SHARED, STOP_DISABLED };
 

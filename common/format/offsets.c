@@ -78,6 +78,7 @@ ASSERT_OFFSET(board, delivered, 92);
 ASSERT_OFFSET(board, size, 96);
 ASSERT_OFFSET(board, drained_call, 104);
 ASSERT_OFFSET(board, spoke_ms, 112);
+ASSERT_OFFSET(board, direct_flush, 120);
 ASSERT_OFFSET(board, mtime_ns, 128);
 ASSERT_OFFSET(board, touched_ns, 136);
 ASSERT_OFFSET(board, draining_ns, 144);

@@ -57,6 +57,9 @@ enum message_flag {
     FLAG_UNKNOWN = 1 << 9,   /* AWAIT reply: the daemon has no such entry any more */
     FLAG_EARLY = 1 << 10,    /* ATTACH: its close is not meant to wait */
     /* ATTACH: bits 16 and 17 are DRAIN_FLAGS. */
+    /* HELLO reply: the daemon knows this flag. CLOSE: it comes with the two descriptors, and the
+     * daemon must flush the target before the file is finished. */
+    FLAG_FLUSH = 1 << 18,
 };
 
 struct attach_request {

@@ -38,7 +38,8 @@ static int converse(struct link *link, const struct message *request, struct mes
                     int *fd, struct error *error)
 {
     struct client *client = &link->client;
-    bool with_file = request->type == MESSAGE_ATTACH || request->type == MESSAGE_REATTACH;
+    bool with_file = request->type == MESSAGE_ATTACH || request->type == MESSAGE_REATTACH ||
+                     (request->flags & FLAG_FLUSH);
     struct message_fds sent = {with_file ? 2 : 0, {link->file.fd, link->file.directory}}, got;
     if (client_send(client, request, &sent, error) < 0 ||
         client_receive(client, reply, &got, error) < 0)

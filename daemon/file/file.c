@@ -90,12 +90,14 @@ bool file_is_pending(const struct file *file)
 
 bool file_is_busy(const struct file *file)
 {
-    return batch_task_is_busy(file->batch) || file->other_tasks > 0;
+    return batch_task_is_busy(file->batch) || file->other_tasks > 0 ||
+           file->store.board->direct_flush == DIRECT_FLUSH_OWED;
 }
 
 bool file_has_loss(const struct file *file)
 {
-    return file->progress->flags & (PROGRESS_LOST | PROGRESS_CUT);
+    return (file->progress->flags & (PROGRESS_LOST | PROGRESS_CUT)) ||
+           file->store.board->direct_flush > 0;
 }
 
 int64_t file_staged_bytes(const struct file *file)
@@ -151,6 +153,11 @@ bool file_complaint(const struct file *file, struct error *error)
         *error = file->health.error;
         if (error->code == CUSTODY_HELD)
             error->code = ESTALE;
+    } else if (file->store.board->direct_flush > 0) {
+        int code = file->store.board->direct_flush;
+        error_set(error, code,
+                  "what was written directly could not be flushed, and may be lost: %s",
+                  strerror(code));
     } else if (file_has_loss(file)) {
         describe_loss(file->progress, error);
     } else {

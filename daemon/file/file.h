@@ -69,6 +69,7 @@ struct file {
     struct draining *draining;
     struct reports *reports;
     struct log_flush *log_flush;
+    struct owed_flush *owed_flush;
     struct copy *copy; /* NULL unless `recover --to` is under way */
 };
 
@@ -90,7 +91,7 @@ void file_wake_at(struct file *file, int64_t due);
 void file_release_segments(struct file *file);
 
 bool file_is_pending(const struct file *file);
-/* Whether a worker has a task of it. */
+/* Whether a worker has a task of it, or is about to get its owed flush. */
 bool file_is_busy(const struct file *file);
 bool file_has_loss(const struct file *file);
 int64_t file_staged_bytes(const struct file *file);

@@ -6,6 +6,7 @@
 #include "daemon/file/draining.h"
 #include "daemon/file/handles.h"
 #include "daemon/file/log_flush.h"
+#include "daemon/file/owed_flush.h"
 #include "daemon/file/reports.h"
 
 #include <errno.h>
@@ -32,8 +33,9 @@ struct file *lifetime_new(struct file_set *set, uint64_t id, bool closes_early)
     file->draining = draining_new(closes_early);
     file->reports = reports_new();
     file->log_flush = log_flush_new();
+    file->owed_flush = owed_flush_new();
     if (file->progress && file->batch && file->handles && file->draining && file->reports &&
-        file->log_flush)
+        file->log_flush && file->owed_flush)
         return file;
     lifetime_free(file);
     return NULL;
@@ -49,6 +51,7 @@ void lifetime_free(struct file *file)
     free(file->draining);
     free(file->reports);
     free(file->log_flush);
+    free(file->owed_flush);
     free(file);
 }
 

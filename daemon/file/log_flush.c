@@ -50,7 +50,7 @@ static bool should_seal(const struct file *file)
 {
     return file->state == FILE_DRAINING && !file->store.board->sealed &&
            !file->log_flush->work.seal && TAILQ_EMPTY(&file->waiters) && file_is_pending(file) &&
-           !(file->progress->flags & PROGRESS_CUT);
+           !(file->progress->flags & PROGRESS_CUT) && !file->store.board->direct_flush;
 }
 
 void log_flush_step(struct file *file)

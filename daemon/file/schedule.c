@@ -6,6 +6,7 @@
 #include "daemon/file/handles.h"
 #include "daemon/file/lifetime.h"
 #include "daemon/file/log_flush.h"
+#include "daemon/file/owed_flush.h"
 #include "daemon/file/reports.h"
 #include "daemon/file/waiters.h"
 
@@ -17,11 +18,12 @@ static void advance(struct file *file)
     struct file_set *set = file->set;
     (void)INVARIANT(file->state != FILE_NEW && file->state != FILE_REMOVED, NULL);
     int64_t due = handles_end_dead(file) ? now_ms() + UNCONNECTED_POLL_MS : NEVER;
+    int64_t flush_due = owed_flush_step(file);
     int64_t drain_due = draining_step(file);
     int64_t report_due = reports_step(file);
     waiters_step(file);
     log_flush_step(file);
-    file_wake_at(file, MIN(due, MIN(drain_due, report_due)));
+    file_wake_at(file, MIN(MIN(due, flush_due), MIN(drain_due, report_due)));
     lifetime_retire(file);
     set->after_advance(set->owner);
 }

@@ -5,6 +5,7 @@
 #include "daemon/file/draining.h"
 #include "daemon/file/handles.h"
 #include "daemon/file/lifetime.h"
+#include "daemon/file/owed_flush.h"
 #include "daemon/file/reports.h"
 #include "daemon/server/backpressure.h"
 #include "daemon/server/commands.h"
@@ -23,6 +24,7 @@ static int greet(struct connection *connection, const struct message *request)
     reply.hello.pid = getpid();
     if (server->options.on_demand)
         reply.flags = FLAG_ON_DEMAND | (*sys_job_id() ? FLAG_IN_JOB : 0);
+    reply.flags |= FLAG_FLUSH;
     text_copy(reply.text, sizeof reply.text, server->options.folder);
     connection_reply(connection, &reply, server->control_fd);
     return 0;
@@ -183,9 +185,12 @@ static int request_segment(struct connection *connection, const struct message *
     return 0;
 }
 
-static int close_log(struct connection *connection, const struct message *request)
+static int close_log(struct connection *connection, const struct message *request,
+                     struct message_fds *fds)
 {
     struct file *file = connection->file;
+    if ((request->flags & FLAG_FLUSH) && file->state == FILE_OPEN)
+        owed_flush_add(file, fds->count > 0 ? &fds->fd[0] : &(int){-1});
     handles_end(file, connection->slot, SLOT_CLOSED);
     connection_detach(connection);
     /* What is already known to have failed is reported now, however early the close. */
@@ -198,7 +203,7 @@ static int close_log(struct connection *connection, const struct message *reques
 }
 
 static int serve_handle(struct connection *connection, const struct message *request,
-                        struct error *error)
+                        struct message_fds *fds, struct error *error)
 {
     struct file *file = connection->file;
     switch (request->type) {
@@ -216,7 +221,7 @@ static int serve_handle(struct connection *connection, const struct message *req
     case MESSAGE_SYNC_LOG:
         return await(connection, WAIT_LOG_FLUSH, file);
     case MESSAGE_CLOSE:
-        return close_log(connection, request);
+        return close_log(connection, request, fds);
     default:
         return error_set(error, EPROTO, "request %u is not for a handle", request->type);
     }
@@ -252,7 +257,7 @@ int request_serve(struct connection *connection, const struct message *request,
     if (!connection->heartbeat_ms)
         return error_set(error, EPROTO, "a connection must begin with HELLO");
     if (connection->file)
-        return serve_handle(connection, request, error);
+        return serve_handle(connection, request, fds, error);
     if ((request->type == MESSAGE_ATTACH || request->type == MESSAGE_JOIN) &&
         !server_has_room(connection->server, true))
         return error_set(error, EMFILE, "the daemon has too many files open");

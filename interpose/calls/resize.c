@@ -1,5 +1,6 @@
 #include "interpose/calls/resize.h"
 
+#include "common/base/sys.h"
 #include "interpose/calls/fenced.h"
 #include "interpose/file/registry.h"
 #include "interpose/file/size.h"
@@ -38,13 +39,18 @@ static int resize(struct handle *handle, enum call call, word *arguments, int64_
     registry_note_cut(handle, cut);
     if (board)
         board_note_change(board);
+    bool flushes = handle->team.rank == 0;
+    int64_t before = flushes && call == CALL_File_set_size ? sys_fresh_size(handle->file.fd) : -1;
     code = forward(call, arguments);
     pthread_mutex_lock(&handle->lock);
     bool failed = team_any(&handle->team, code != MPI_SUCCESS);
     /* MPI may have made the change on another node. */
     if (handle->multi_node)
         pfs_file_refresh_size(&handle->file);
-    handle->direct.dirty |= handle->team.rank == 0;
+    if (before >= 0 && before <= keeps)
+        handle->direct.grown = true;
+    else
+        handle->direct.dirty |= flushes;
     if (board && handle->team.node_rank == 0)
         direct_record_mtime(board, &handle->file);
     if (!failed && handle->mark.set && cut == 0) {

@@ -1,6 +1,7 @@
-/* A close flushes what was written directly, seals the log, and asks the daemon to finish. It waits
- * for the drain unless every rank may close early; early.c then takes the file over. The first
- * failure of any rank is the verdict of all, and the logs stay in the spool. */
+/* A close seals the log, and asks the daemon to finish. It flushes what was written directly and
+ * waits for the drain, unless every rank may close early: the daemon then owes that flush too, and
+ * early.c takes the file over. The first failure of any rank is the verdict of all, and the logs
+ * stay in the spool. */
 #include "interpose/file/close.h"
 
 #include "common/base/sys.h"
@@ -28,6 +29,25 @@ static enum close_mode own_close_mode(const struct handle *handle)
     return handle->staging.link.client.flags & FLAG_IN_JOB ? CLOSE_FINALIZE : mode;
 }
 
+static bool daemon_can_flush(const struct handle *handle)
+{
+    return handle->staging.link.client.flags & FLAG_FLUSH;
+}
+
+/* A mark may be lifted only from a file whose direct writes are durable. */
+static bool may_leave_flush(const struct handle *handle)
+{
+    return handle->state == HANDLE_STAGED && handle->settings.close != CLOSE_WAIT &&
+           daemon_can_flush(handle) && !handle->mark.set;
+}
+
+static void flush_now(struct handle *handle, struct error *verdict)
+{
+    struct error error;
+    if (direct_flush(&handle->direct, &handle->file, &error) < 0 && !verdict->code)
+        *verdict = error;
+}
+
 static void close_log(struct handle *handle, struct error *verdict)
 {
     struct error error;
@@ -38,13 +58,19 @@ static void close_log(struct handle *handle, struct error *verdict)
                        link->board->touches != link->board->explained};
     team_reduce(&handle->team, votes, COUNT_OF(votes), MPI_MAX);
     enum close_mode mode = handle->settings.close = (enum close_mode) - votes[0];
+    if (mode == CLOSE_WAIT)
+        flush_now(handle, verdict);
     /* Unstaged handles may have written or cut the file too, and the board knows nothing of it. */
     if ((votes[1] || mode != CLOSE_WAIT) && handle->team.node_rank == 0)
         direct_record_mtime(link->board, &handle->file);
     waiting_begin(&handle->waiting, "close", true);
-    if (link_request(link, MESSAGE_CLOSE, mode == CLOSE_WAIT ? 0 : FLAG_NO_WAIT, &error) < 0 &&
-        !verdict->code)
+    uint32_t flags = (mode == CLOSE_WAIT ? 0 : FLAG_NO_WAIT) |
+                     (direct_needs_flush(&handle->direct) ? FLAG_FLUSH : 0);
+    if (link_request(link, MESSAGE_CLOSE, flags, &error) < 0 && !verdict->code)
         *verdict = error;
+    /* The request may have gone to another daemon than the one that took the open. */
+    if (!daemon_can_flush(handle))
+        flush_now(handle, verdict);
 }
 
 static void review_mark(struct handle *handle)
@@ -88,7 +114,8 @@ int close_handle(struct handle *handle)
     }
     int64_t began_ns = now_ns();
     struct error verdict = {0};
-    (void)direct_flush(&handle->direct, &handle->file, &verdict);
+    (void)(may_leave_flush(handle) ? direct_push : direct_flush)(&handle->direct, &handle->file,
+                                                                 &verdict);
     if (handle->mark.set)
         review_mark(handle);
     if (handle->state == HANDLE_STAGED)

@@ -3,6 +3,7 @@
 #include "common/base/sys.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 void direct_note_change(struct direct *direct, struct board *board)
@@ -35,15 +36,35 @@ int direct_write(struct direct *direct, struct pfs_file *file, struct board *boa
     return result < 0 ? error_system(error, "cannot write") : 0;
 }
 
+/* The kernel reports a failed write-back only once, but its bytes stay lost. */
+static int verdict(struct direct *direct, bool failed, struct error *error)
+{
+    if (failed && !direct->flush_failure)
+        direct->flush_failure = errno;
+    errno = direct->flush_failure;
+    return errno ? error_system(error, "cannot flush what was written directly") : 0;
+}
+
 int direct_flush(struct direct *direct, const struct pfs_file *file, struct error *error)
 {
     int (*flush)(int) = file->filesystem->size_needs_fsync ? fsync : fdatasync;
-    /* The kernel reports a failed write-back only once, but its bytes stay lost. */
-    if (direct->dirty && flush(file->fd) < 0 && !direct->flush_failure)
-        direct->flush_failure = errno;
-    direct->dirty = false;
-    errno = direct->flush_failure;
-    return errno ? error_system(error, "cannot flush what was written directly") : 0;
+    bool failed = direct_needs_flush(direct) && flush(file->fd) < 0;
+    direct->dirty = direct->grown = false;
+    return verdict(direct, failed, error);
+}
+
+int direct_flush_bytes(struct direct *direct, const struct pfs_file *file, struct error *error)
+{
+    return direct->dirty ? direct_flush(direct, file, error) : verdict(direct, false, error);
+}
+
+/* The close of any descriptor does it. */
+int direct_push(struct direct *direct, const struct pfs_file *file, struct error *error)
+{
+    if (!direct->dirty)
+        return verdict(direct, false, error);
+    int copy = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+    return copy < 0 ? direct_flush(direct, file, error) : verdict(direct, close(copy) < 0, error);
 }
 
 void direct_record_mtime(struct board *board, const struct pfs_file *file)

@@ -7,6 +7,7 @@
 
 struct direct {
     bool dirty, forwarded; /* since the last sync, it was written at all, or by MPI */
+    bool grown;            /* or made longer by a resize */
     int flush_failure;     /* errno value */
 };
 
@@ -17,5 +18,15 @@ int direct_write(struct direct *direct, struct pfs_file *file, struct board *boa
                  struct unwritten rest, int64_t *written, struct error *error);
 /* Makes the changes durable. */
 int direct_flush(struct direct *direct, const struct pfs_file *file, struct error *error);
+/* The same, but a new length alone is left for a later flush. */
+int direct_flush_bytes(struct direct *direct, const struct pfs_file *file, struct error *error);
+/* Sends what the mount holds back to the server, and takes its errors, but waits for no sync. */
+int direct_push(struct direct *direct, const struct pfs_file *file, struct error *error);
+
+static inline bool direct_needs_flush(const struct direct *direct)
+{
+    return direct->dirty || direct->grown;
+}
+
 /* Records the mtime that they left, so that a drain after this rank's death knows it as ours. */
 void direct_record_mtime(struct board *board, const struct pfs_file *file);

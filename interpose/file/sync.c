@@ -36,7 +36,10 @@ int sync_together(struct handle *handle, int *code)
     struct error verdict = {0}, error;
     if (*code != MPI_SUCCESS)
         error_set(&verdict, EIO, "MPI could not sync what it had written");
-    note(&verdict, direct_flush(&handle->direct, &handle->file, &error), &error);
+    bool whole = global || handle->state != HANDLE_STAGED;
+    note(&verdict,
+         (whole ? direct_flush : direct_flush_bytes)(&handle->direct, &handle->file, &error),
+         &error);
     if (handle->state != HANDLE_STAGED)
         note(&verdict, fence_range(handle, WHOLE_FILE, &error), &error);
     waiting_begin(&handle->waiting, "sync", global);

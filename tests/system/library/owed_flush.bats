@@ -1,0 +1,71 @@
+#!/usr/bin/env bats
+# Direct writes and resizes, whose flush an early close or a local sync does not wait for.
+
+load ../../support/helpers
+load ../../support/clients
+load ../../support/faults
+
+setup() {
+    faults_setup
+    export SPILLWAY_CLOSE=detach SPILLWAY_INDEPENDENT=direct PRELOAD=${FAULTY#*=}
+}
+
+# The job ends while every flush of the target stalls. It has nothing left to drain.
+close_before_flush() {
+    start_nodes "$FAULTY"
+    rules "stall sync $FILE"
+    job create "$FILE" "$@" close
+    await was_hit
+    run -3 spillway status "$FILE"
+}
+
+@test "an early close leaves the flush of a direct write to the daemon, and the file is pending until then" {
+    NODES=2 close_before_flush alone 1 0 4K
+    rules
+    spillway wait "$FILE"
+    assert_holds "$FILE" 1:4K
+    assert_no_ledger
+}
+
+@test "nor do an early close and a local sync wait for the flush of a file's growth" {
+    SPILLWAY_SYNC=local close_before_flush resize 4K sync resize 8K sync
+    rules
+    spillway wait "$FILE"
+    assert_holds "$FILE" 0:8K
+}
+
+@test "a daemon that restarts still owes the flush" {
+    close_before_flush alone 1 0 4K
+    kill_nodes
+    rules "note sync $FILE"
+    start_nodes "$FAULTY"
+    spillway wait "$FILE"
+    was_hit
+}
+
+@test "an owed flush that fails is reported, though a second would succeed" {
+    start_nodes "$FAULTY"
+    rules "EIO sync $FILE 1 1"
+    job create "$FILE" alone 1 0 4K close
+    run -1 spillway wait "$FILE"
+    assert_says "written directly"
+    SPILLWAY_CLOSE=finalize
+    rules "EIO sync $FILE.2 1 1"
+    run ! job create "$FILE.2" alone 1 0 4K close
+    assert_says "written directly"
+}
+
+@test "a local sync still flushes direct writes and cuts, and a close that waits flushes growth" {
+    start_daemon
+    export SPILLWAY_SYNC=local
+    local steps
+    for steps in "alone 1 0 4K sync" "resize 8K resize 4K sync"; do
+        rules "EIO sync $FILE"
+        # shellcheck disable=SC2086
+        run ! job create "$FILE" $steps close
+        assert_says "sync: MPI_ERR_IO"
+        spillway wait "$FILE"
+    done
+    SPILLWAY_CLOSE=wait run ! job create "$FILE" resize 16K close
+    assert_says "close: MPI_ERR_IO"
+}
