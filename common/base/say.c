@@ -57,23 +57,28 @@ static void write_prefix(char *line, size_t size, enum say_level level)
     }
 }
 
+static void write_line(enum say_level level, const char *text)
+{
+    char line[4096];
+    write_prefix(line, sizeof line, level);
+    size_t used = strlen(line);
+    text_escape(line + used, sizeof line - used - 1, text);
+    used = strlen(line);
+    line[used++] = '\n';
+    while (write(STDERR_FILENO, line, used) < 0 && errno == EINTR)
+        continue;
+}
+
 __attribute__((format(printf, 3, 0))) static void emit(enum say_level level, bool once,
                                                        const char *format, va_list arguments)
 {
     if (level > threshold)
         return;
     int saved = errno;
-    char text[3072], line[4096];
+    char text[3072];
     vsnprintf(text, sizeof text, format, arguments);
-    if (!once || !said_before(text)) {
-        write_prefix(line, sizeof line, level);
-        size_t used = strlen(line);
-        text_escape(line + used, sizeof line - used - 1, text);
-        used = strlen(line);
-        line[used++] = '\n';
-        while (write(STDERR_FILENO, line, used) < 0 && errno == EINTR)
-            continue;
-    }
+    if (!once || !said_before(text))
+        write_line(level, text);
     errno = saved;
 }
 
@@ -91,4 +96,9 @@ void say_once(enum say_level level, const char *format, ...)
     va_start(arguments, format);
     emit(level, true, format, arguments);
     va_end(arguments);
+}
+
+void say_record(const char *text)
+{
+    write_line(SAY_INFO, text);
 }

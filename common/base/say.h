@@ -19,3 +19,5 @@ void say_set_level(enum say_level level);
 void say(enum say_level level, const char *format, ...) PRINTF_LIKE(2);
 /* Like say, but a text that this process has said before is dropped. */
 void say_once(enum say_level level, const char *format, ...) PRINTF_LIKE(2);
+/* For programs to read: printed at every level, with the priority of SAY_INFO. */
+void say_record(const char *text);

@@ -14,3 +14,14 @@
     X(shared_pointer, "shared file pointer")                                                 \
     X(memory, "the buffer is not host memory, or its datatype cannot be decoded")            \
     X(irregular, "a part of an etype, or a write past the largest size that a file may have")
+
+#define REASON_NAME(name, why) REASON_##name,
+/* REASON_NONE: the bytes are logged. */
+enum reason { DIRECT_REASONS(REASON_NAME) REASON_COUNT, REASON_NONE = REASON_COUNT };
+
+static inline const char *reason_key(enum reason reason)
+{
+#define REASON_KEY(name, why) #name,
+    static const char *const keys[] = {DIRECT_REASONS(REASON_KEY)};
+    return keys[reason];
+}

@@ -21,6 +21,9 @@ ASSERT_OFFSET(attach_request, node, 56);
 ASSERT_OFFSET(attach_request, nodes, 60);
 ASSERT_OFFSET(attach_request, job, 64);
 
+ASSERT_SIZE(account_news, 128);
+ASSERT_OFFSET(account_news, direct_bytes, 8);
+
 ASSERT_SIZE(message, 4256);
 ASSERT_OFFSET(message, version, 4);
 ASSERT_OFFSET(message, type, 6);

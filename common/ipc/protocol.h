@@ -41,6 +41,10 @@ enum message_type {
     MESSAGE_FENCE,    /* drain all that is published */
     MESSAGE_SYNC_LOG, /* make all that is published durable in the spool */
     MESSAGE_CLOSE,    /* give up the log, and unless FLAG_NO_WAIT, wait for the drain */
+
+    /* `account`; text: the job's id. Has no reply. The process counts as that job's for as long as
+     * this connection lasts. */
+    MESSAGE_ACCOUNT,
     MESSAGE_TYPE_END
 };
 
@@ -56,6 +60,7 @@ enum message_flag {
     FLAG_SYNC = 1 << 8,      /* FENCE: the program asked for it, so it does not count as one */
     FLAG_UNKNOWN = 1 << 9,   /* AWAIT reply: the daemon has no such entry any more */
     FLAG_EARLY = 1 << 10,    /* ATTACH: its close is not meant to wait */
+    FLAG_ACCOUNTS = 1 << 11, /* HELLO reply: it takes MESSAGE_ACCOUNT */
     /* ATTACH: bits 16 and 17 are DRAIN_FLAGS. */
     /* HELLO reply: the daemon knows this flag. CLOSE: it comes with the two descriptors, and the
      * daemon must flush the target before the file is finished. */
@@ -70,6 +75,12 @@ struct attach_request {
     int64_t domain_size;
     uint32_t node, nodes;
     char job[JOB_SIZE];
+};
+
+/* What is new since the process last told. */
+struct account_news {
+    int64_t blocked_ns;
+    int64_t direct_bytes[15]; /* in the order of DIRECT_REASONS */
 };
 
 struct message {
@@ -98,6 +109,7 @@ struct message {
             int64_t size;
         } segment;
         struct attach_request attach;
+        struct account_news account;
     };
     char text[PATH_MAX]; /* sent up to its NUL */
 };

@@ -55,6 +55,33 @@ static void print_daemons(const struct daemon_status *daemons, size_t count)
     }
 }
 
+static void print_seconds(const struct node_status *node, const char *name, size_t offset,
+                          const char *help)
+{
+    print_family(name, help);
+    for (size_t i = 0; i < node->daemon_count; i++) {
+        const struct daemon_status *daemon = &node->daemons[i];
+        if (daemon->jobs.kept)
+            printf("spillway_%s{uid=\"%" PRId64 "\"} %.3f\n", name, daemon->uid,
+                   (double)*(const int64_t *)((const char *)daemon + offset) / 1e9);
+    }
+}
+
+static void print_jobs(const struct node_status *node)
+{
+    print_seconds(node, "blocked_seconds_total", AT(jobs.blocked_ns),
+                  "Time for which writing through MPI-IO has held up jobs.");
+    print_seconds(node, "hidden_seconds_total", AT(jobs.hidden_ns),
+                  "Time spent draining for which nobody waited.");
+    print_family("direct_bytes_total", "Payload that jobs wrote directly, and why.");
+    for (size_t i = 0; i < node->daemon_count; i++) {
+        const struct daemon_status *daemon = &node->daemons[i];
+        for (int reason = 0; daemon->jobs.kept && reason < REASON_COUNT; reason++)
+            printf("spillway_direct_bytes_total{uid=\"%" PRId64 "\",reason=\"%s\"} %" PRId64 "\n",
+                   daemon->uid, reason_key(reason), daemon->jobs.direct_bytes[reason]);
+    }
+}
+
 static void print_states(const struct node_status *node)
 {
     print_family("files", "Unfinished files on this node.");
@@ -130,6 +157,8 @@ void show_metrics(const struct node_status *node)
     print_family("silent_daemons", "Spool folders with logs or a daemon that gave no answer.");
     printf("spillway_silent_daemons %zu\n", node->silent_count);
     print_daemons(node->daemons, node->daemon_count);
+    if (node->service)
+        print_jobs(node);
     print_states(node);
     print_files(node);
 }

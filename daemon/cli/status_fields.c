@@ -64,10 +64,22 @@ static void correct_origin(int64_t *uid, char **spool, const struct user_folder 
     *spool = copy_of(escaped(folder->path).text);
 }
 
+static struct job_totals job_totals_read(const json_t *claimed)
+{
+    struct job_totals totals = {
+        .kept = json_is_object(claimed),
+        .blocked_ns = number_from_json(json_object_get(claimed, "blocked_ns")),
+        .hidden_ns = number_from_json(json_object_get(claimed, "hidden_ns"))};
+    for (int i = 0; i < REASON_COUNT; i++)
+        totals.direct_bytes[i] =
+            number_from_json(json_object_get(json_object_get(claimed, "direct"), reason_key(i)));
+    return totals;
+}
+
 struct daemon_status daemon_status_read(const json_t *daemon, const json_t *totals,
                                         const struct user_folder *folder)
 {
-    struct daemon_status status = {0};
+    struct daemon_status status = {.jobs = job_totals_read(json_object_get(totals, "jobs"))};
     fields_read(daemon_fields, daemon, &status);
     fields_read(totals_fields, totals, &status.totals);
     correct_origin(&status.uid, &status.spool, folder);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "common/format/entry.h"
+#include "common/format/reasons.h"
 #include "daemon/cli/daemons.h"
 #include "daemon/cli/json_fields.h"
 
@@ -16,6 +17,12 @@ struct status_totals {
     int64_t fences, retries, rate;
 };
 
+/* The sums of its jobs' accounts. */
+struct job_totals {
+    bool kept; /* only the service's daemons do */
+    int64_t blocked_ns, hidden_ns, direct_bytes[REASON_COUNT];
+};
+
 struct daemon_status {
     int64_t pid; /* 0 if none runs */
     int64_t uid;
@@ -23,6 +30,7 @@ struct daemon_status {
     int64_t used_bytes, recycled_bytes, capacity_bytes, bandwidth;
     bool paused, on_demand;
     struct status_totals totals;
+    struct job_totals jobs;
 };
 
 enum file_status_state {

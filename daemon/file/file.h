@@ -51,9 +51,10 @@ struct file {
     struct store store;
     struct progress *progress;
     struct segment_list segments;
-    bool keeps_logs;       /* its drained segments stay */
-    int64_t adopted_bytes; /* drained before this daemon started */
-    int directory;         /* the target's, from a rank; or -1 */
+    bool keeps_logs;         /* its drained segments stay */
+    int64_t adopted_bytes;   /* drained before this daemon started */
+    int64_t accounted_bytes; /* staged, and in its job's account */
+    int directory;           /* the target's, from a rank; or -1 */
 
     struct waiter_list waiters;
     struct tickets drains;

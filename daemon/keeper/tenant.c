@@ -1,6 +1,7 @@
 #include "daemon/keeper/tenant.h"
 
 #include "common/base/sys.h"
+#include "common/base/text.h"
 #include "common/ipc/keeper_link.h"
 #include "daemon/keeper/keeper.h"
 #include "daemon/keeper/process.h"
@@ -21,11 +22,12 @@
 enum { BROKEN_RETRY_MS = 30000, MOST_VARIABLES = 64 };
 
 /* The user can read the daemon's environment, so it gets only what it needs of root's. */
-static void choose_environment(char *chosen[MOST_VARIABLES + 1])
+static void choose_environment(char *user, char *chosen[MOST_VARIABLES + 1])
 {
     static const char *const wanted[] = {"SPILLWAY_*", "JOURNAL_STREAM=*", "LD_LIBRARY_PATH=*",
                                          "ASAN_OPTIONS=*", "UBSAN_OPTIONS=*"};
     int count = 0;
+    chosen[count++] = user;
     for (char **variable = environ; *variable; variable++)
         for (size_t i = 0; i < COUNT_OF(wanted) && count < MOST_VARIABLES; i++)
             if (fnmatch(wanted[i], *variable, 0) == 0)
@@ -48,6 +50,9 @@ static int become_daemon(uid_t uid, const struct service_files *files, int link,
     const struct passwd *account = getpwuid(uid);
     if (!account)
         return error_set(error, ENOENT, "the user database has no such account");
+    /* For the records of its jobs. The daemon's loop must not wait for the user database. */
+    char user[sizeof "USER=" + LOGIN_NAME_MAX];
+    text_format(user, sizeof user, "USER=%s", account->pw_name);
     gid_t gid = account->pw_gid;
     if (initgroups(account->pw_name, gid) < 0)
         return error_system(error, "cannot set its groups");
@@ -73,7 +78,7 @@ static int become_daemon(uid_t uid, const struct service_files *files, int link,
         return error_set(error, EPERM, "it cannot get a keyring of its own; see the key quota");
 
     /* This name holds even after an upgrade, and where the user cannot enter the directory. */
-    choose_environment(environment);
+    choose_environment(user, environment);
     execve("/proc/self/exe", (char *[]){"spillwayd", KEEPER_DAEMON_OPTION, folder, NULL},
            environment);
     return error_system(error, "cannot run spillwayd");

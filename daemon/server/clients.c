@@ -35,6 +35,7 @@ static void drop(struct connection *connection)
         file_wake(connection->waiter.file);
     waiter_end(&connection->waiter);
     connection_detach(connection);
+    accounts_part(&connection->server->accounts, &connection->member);
     shutdown(connection->socket, SHUT_RDWR);
     uv_close((uv_handle_t *)&connection->poll, on_closed);
     uv_close((uv_handle_t *)&connection->timer, on_closed);

@@ -15,6 +15,7 @@ struct connection {
 
     struct file *file; /* whose log it has, or NULL */
     uint32_t slot;
+    struct member member;
 
     struct waiter waiter;
     uint64_t wanted_sequence; /* of a segment */

@@ -37,11 +37,13 @@ static uv_timer_t accept_timer;
 static void before_remove(void *owner, struct file *file)
 {
     status_remember(owner, file);
+    accounts_charge(&server.accounts, file);
 }
 
 static void after_advance(void *owner)
 {
     backpressure_review(owner);
+    accounts_wake(&server.accounts);
     server_review(owner);
 }
 
@@ -189,6 +191,8 @@ static int start(struct error *error)
         adopt_spool(&server.files, path, error) < 0)
         return error_wrap(error, "%s", path);
     apply_settings();
+    if (server.options.keeper_link >= 0)
+        accounts_start(&server.accounts, &server.files, &server.options.settings.idle_ms);
     return watch(error);
 }
 
@@ -220,6 +224,7 @@ int daemon_run(const struct daemon_options *options)
     uv_run(&server.loop, UV_RUN_DEFAULT);
 
     unlinkat(server.files.spool.folder, FOLDER_SOCKET, 0);
+    accounts_finish(&server.accounts);
     spool_trim(&server.files.spool);
     if (server.files.count > server.files.kept_count)
         say(SAY_WARN, "leaving %d unfinished files in %s for the next daemon",

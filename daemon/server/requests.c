@@ -25,6 +25,7 @@ static int greet(struct connection *connection, const struct message *request)
     if (server->options.on_demand)
         reply.flags = FLAG_ON_DEMAND | (*sys_job_id() ? FLAG_IN_JOB : 0);
     reply.flags |= FLAG_FLUSH;
+    reply.flags |= server->accounts.files ? FLAG_ACCOUNTS : 0;
     text_copy(reply.text, sizeof reply.text, server->options.folder);
     connection_reply(connection, &reply, server->control_fd);
     return 0;
@@ -262,6 +263,9 @@ int request_serve(struct connection *connection, const struct message *request,
         !server_has_room(connection->server, true))
         return error_set(error, EMFILE, "the daemon has too many files open");
     switch (request->type) {
+    case MESSAGE_ACCOUNT:
+        accounts_hear(&connection->server->accounts, &connection->member, request);
+        return 0;
     case MESSAGE_OBSERVE:
         return observe(connection, request);
     case MESSAGE_ATTACH:

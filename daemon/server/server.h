@@ -3,6 +3,7 @@
 
 #include "common/config/settings.h"
 #include "daemon/file/file.h"
+#include "daemon/server/accounts.h"
 
 #include <jansson.h>
 
@@ -24,6 +25,7 @@ struct server {
     uv_loop_t loop;
     struct file_set files;
     int control_fd;
+    struct accounts accounts;
 
     int connections;
     int descriptors; /* for files and connections to share */

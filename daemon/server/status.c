@@ -128,6 +128,7 @@ static json_t *describe_all(struct server *server)
     set_number(sums, "fences", server->fences);
     set_number(sums, "retries", server->files.retries);
     set_number(sums, "rate", totals.rate);
+    json_object_set_new(sums, "jobs", accounts_describe(&server->accounts));
     return json_pack("{so so so}", "daemon", describe_daemon(server), "totals", sums, "files",
                      files);
 }

@@ -1,6 +1,7 @@
 #include "interpose/file/prospect.h"
 
 #include "common/base/sys.h"
+#include "interpose/file/account.h"
 #include "interpose/file/allowance.h"
 #include "interpose/file/daemons.h"
 #include "interpose/file/early.h"
@@ -44,6 +45,10 @@ static void find_daemon(struct handle *handle, struct prospect *prospect)
         /* A job with cache = disable makes no folder, but another job may at any time. */
         if (!prospect->node_id && !settings->cache && !place.service)
             handle->unseen_spool = place;
+        if (place.service && prospect->node_id && !(handle->amode & MPI_MODE_RDONLY)) {
+            account_join(&place);
+            handle->timed = true;
+        }
     }
     if (staging && !prospect->node_id) {
         char host[HOST_SIZE];

@@ -5,6 +5,7 @@
 #include "common/base/sys.h"
 #include "common/base/text.h"
 #include "common/stage/writer.h"
+#include "interpose/file/account.h"
 #include "interpose/mpi/real.h"
 
 #include <fcntl.h>
@@ -14,16 +15,18 @@
 #include <string.h>
 #include <unistd.h>
 
-#define REASON_TEXT(name, why) #name,
-static const char *const reasons[] = {DIRECT_REASONS(REASON_TEXT)};
-
 static _Atomic int64_t untold_staged, untold_direct, untold_ns;
 static _Atomic int64_t own_direct_bytes, posix_ns;
 
-bool report_is_wanted(void)
+static bool has_file(void)
 {
     const char *path = getenv("SPILLWAY_REPORT");
     return path && *path;
+}
+
+bool report_is_wanted(void)
+{
+    return account_is_joined() || has_file();
 }
 
 static bool wants_summary(void)
@@ -68,6 +71,7 @@ void report_is_open(const char *path, bool is_open)
 void report_share(const struct tally *tally)
 {
     own_direct_bytes += tally_direct_bytes(tally);
+    account_add(tally, 0);
 }
 
 void report_file(const char *path, const struct tally *tally, const struct settings *settings,
@@ -75,7 +79,7 @@ void report_file(const char *path, const struct tally *tally, const struct setti
 {
     char *line = NULL, close[16], sync[16];
     size_t size = 0;
-    FILE *out = report_is_wanted() ? open_memstream(&line, &size) : NULL;
+    FILE *out = has_file() ? open_memstream(&line, &size) : NULL;
     if (!out)
         return;
     settings_format(settings, SETTING_CLOSE, close, sizeof close);
@@ -97,7 +101,7 @@ void report_file(const char *path, const struct tally *tally, const struct setti
     fputs(",\"direct\":{", out);
     for (int i = 0, shown = 0; i < REASON_COUNT; i++)
         if (tally->sums.direct[i])
-            fprintf(out, "%s\"%s\":%" PRId64, shown++ ? "," : "", reasons[i],
+            fprintf(out, "%s\"%s\":%" PRId64, shown++ ? "," : "", reason_key(i),
                     tally->sums.direct[i]);
     fputs("}}\n", out);
     if (fclose(out) != 0 || !append(line, size)) {
@@ -137,8 +141,9 @@ void report_finish(int64_t finalize_ns)
     text_format(line, sizeof line,
                 "{\"pid\":%d,\"finalize_ns\":%" PRId64 ",\"posix_ns\":%" PRId64 "}\n", getpid(),
                 finalize_ns, waited_ns);
-    if ((finalize_ns || waited_ns) && report_is_wanted() && !append(line, strlen(line)))
+    if ((finalize_ns || waited_ns) && has_file() && !append(line, strlen(line)))
         untold_ns += finalize_ns + waited_ns;
+    account_add(NULL, finalize_ns + waited_ns);
     report_own_output();
     int64_t staged = atomic_exchange(&untold_staged, 0),
             direct = atomic_exchange(&untold_direct, 0);

@@ -1,6 +1,8 @@
-/* What became of a job's writes, for the summary of `spillway run`. Safe in any thread. */
+/* What became of a job's writes, for the summary of `spillway run` and for the job's account.
+ * Safe in any thread. */
 #pragma once
 
+#include "common/config/settings.h"
 #include "interpose/file/tally.h"
 
 /* Whether anybody reads reports. */

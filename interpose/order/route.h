@@ -5,10 +5,6 @@
 #include "common/format/reasons.h"
 #include "interpose/order/summary.h"
 
-/* Why bytes are written directly. REASON_NONE: they are logged. */
-#define REASON_NAME(name, why) REASON_##name,
-enum reason { DIRECT_REASONS(REASON_NAME) REASON_COUNT, REASON_NONE = REASON_COUNT };
-
 /* Pieces this long are logged where they are. Shorter ones go to the owners of their domains. */
 enum { ROUTE_LARGE_PIECE = 1024 * 1024 };
 

@@ -28,3 +28,15 @@ setup_file() {
     [[ $(grep -c '^spillway_file_pending_bytes{' <<<"$output") == 2 ]]
     promtool check metrics <<<"$output"
 }
+
+@test "the metrics pass promtool with a job's account in the service" {
+    ((EUID == 0)) || skip "the service needs root"
+    export SPILLWAY_SOCKET=$WORK/socket
+    background spillwayd --service 2>daemon.log
+    unset SPILLWAY_SPOOL
+    await status_is '.daemon.service and .daemon.pid'
+    write_job data
+    spillway status --metrics >text
+    grep '^spillway_blocked_seconds_total{uid="0"} ' text
+    promtool check metrics <text
+}

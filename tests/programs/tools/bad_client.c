@@ -194,6 +194,21 @@ static void deaf(void)
     text_copy(reply.text, sizeof reply.text, error.text);
 }
 
+/* More jobs than there are accounts, with names and numbers that no job has. */
+static void wild_accounts(void)
+{
+    for (int job = 0; job < 200; job++) {
+        connect_anew();
+        message_init(&request, MESSAGE_ACCOUNT);
+        text_format(request.text, sizeof request.text, "%d\"}\n<0>\xff%999d", job, 0);
+        request.account = (struct account_news){INT64_MAX, {INT64_MAX, INT64_MIN, [14] = 1}};
+        for (int i = 0; i < 5; i++)
+            require(client_send(&client, &request, NULL, &error) == 0);
+        message_init(&request, MESSAGE_STATUS);
+        ask(NULL);
+    }
+}
+
 int main(int argc, char **argv)
 {
 #define CASE(name)  \
@@ -203,11 +218,12 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {
-        CASE(garbage),        CASE(cut_short),     CASE(oversized),        CASE(unterminated),
-        CASE(new_version),    CASE(unknown_type),  CASE(no_hello),         CASE(no_handle),
-        CASE(no_descriptors), CASE(relative_path), CASE(wild_node),        CASE(unknown_entry),
-        CASE(wild_slot),      CASE(wild_segment),  CASE(too_many_handles), CASE(deaf)};
+    } cases[] = {CASE(garbage),       CASE(cut_short),    CASE(oversized),
+                 CASE(unterminated),  CASE(new_version),  CASE(unknown_type),
+                 CASE(no_hello),      CASE(no_handle),    CASE(no_descriptors),
+                 CASE(relative_path), CASE(wild_node),    CASE(unknown_entry),
+                 CASE(wild_slot),     CASE(wild_segment), CASE(too_many_handles),
+                 CASE(deaf),          CASE(wild_accounts)};
     for (size_t i = 0; argc == 4 && i < COUNT_OF(cases); i++) {
         if (strcmp(cases[i].name, argv[2]) != 0)
             continue;
