@@ -1,15 +1,21 @@
-# Runs the model test, for bats. Load it after helpers. It heeds NODES, PLACEMENT and MOUNTS.
+# Runs the model test, for bats. Load it after helpers. It heeds NODES, PLACEMENT and MOUNTS, and
+# leaves out the groups of steps in LEFT_OUT.
 # shellcheck shell=bash
+
+# model_job PART FIRST-SEED COUNT [RANKS]. A call that waits out the timeout counts as a hang.
+model_job() {
+    local status=0
+    SPILLWAY_TIMEOUT=10min PRELOAD="$BUILD/tests/preloads/nap.so ${PRELOAD-}" \
+        JOB_SECONDS=$((120 + 5 * $3)) staged "${4:-4}" "$(program model)" -n "${NODES:-1}" \
+        -x "${LEFT_OUT-names,copy}" -p "$1" "$2" "$3" >"$WORK/model.out" 2>&1 || status=$?
+    cat "$WORK/model.out"
+    [[ $status == 0 || $1 == leave ]]
+    grep -qx "$3 seeds from $2: no difference" "$WORK/model.out"
+}
 
 # run_model FIRST-SEED COUNT [RANKS]
 run_model() {
-    local status=0
-    PRELOAD="$BUILD/tests/preloads/nap.so ${PRELOAD-}" JOB_SECONDS=$((120 + 5 * $2)) \
-        staged "${3:-4}" "$(program model)" -n "${NODES:-1}" "$1" "$2" >"$WORK/model.out" 2>&1 ||
-        status=$?
-    cat "$WORK/model.out"
-    ((status == 0))
-    grep -qx "$2 seeds from $1: no difference" "$WORK/model.out"
+    model_job whole "$@"
     assert_staged
     assert_no_ledger "${MOUNTS:+${MOUNTS}0}"
 }

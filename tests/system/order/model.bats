@@ -93,11 +93,11 @@ start_paused() {
 }
 
 @test "a write by some nodes' ranks is seen through an unstaged handle of them all" {
-    NODES=4 PLACEMENT=turn run_model 2389 1 5
+    LEFT_OUT=all NODES=4 PLACEMENT=turn run_model 2389 1 5
 }
 
 @test "a lone writer's close waits if other ranks have the file open for reading" {
     start_daemon
     spillway pause
-    run_model 5492 1 3
+    LEFT_OUT=all run_model 5492 1 3
 }

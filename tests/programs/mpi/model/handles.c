@@ -118,18 +118,18 @@ void step_reopen(struct model *model, struct handle *handle)
     struct handle *first = &model->handles[0], *second = &model->handles[1];
     if (handle != first)
         return;
-    bool keep_second = one_in(&model->dice, 2);
+    bool keep_second = one_in(&model->dice, 2) && !model->unlinked;
     if (!keep_second)
         close_handle(model, second);
     close_handle(model, first);
     int reader = (int)roll(&model->dice, 0, 2 * model->ranks);
-    if (!second->open && reader < model->ranks) {
+    if (!second->open && !model->unlinked && reader < model->ranks) {
         barrier(model);
         trace("rank %d reads the file by POSIX", reader);
         if (reader == model->rank)
             image_compare(&model->image, model->path);
     }
-    open_handle(model, first, false);
+    open_handle(model, first, forget_unlinked(model));
 }
 
 void step_second_handle(struct model *model, struct handle *handle)
@@ -137,7 +137,7 @@ void step_second_handle(struct model *model, struct handle *handle)
     struct handle *second = &model->handles[1];
     if (handle == second)
         close_handle(model, second);
-    else if (!second->open)
+    else if (!second->open && !model->unlinked)
         open_handle(model, second, false);
 }
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum { HOLE, WRITTEN, UNKNOWN };
 enum { NOISE_SIZE = 1000003 }; /* a prime, so that no stride meets the same bytes again */
@@ -75,20 +76,28 @@ void image_store(const struct image *image, const char *path)
         fail("cannot write %s: %s", path, strerror(errno));
 }
 
-void image_compare(const struct image *image, const char *path)
+struct image image_load(const char *path)
 {
+    struct image image;
+    struct stat status;
     FILE *file = fopen(path, "rb");
-    if (!file)
+    if (!file || fstat(fileno(file), &status) != 0)
         fail("cannot open %s: %s", path, strerror(errno));
-    unsigned char *found = must_allocate(NULL, image->size + 1);
-    int64_t size = (int64_t)fread(found, 1, (size_t)image->size + 1, file);
+    image_start(&image, status.st_size + 1);
+    image.size = (int64_t)fread(image.bytes, 1, (size_t)status.st_size + 1, file);
     if (ferror(file) || fclose(file) != 0)
         fail("cannot read %s: %s", path, strerror(errno));
-    check_equal(size, image->size, "the number of bytes that POSIX reads");
-    if (memcmp(found, image->bytes, (size_t)size) != 0)
-        for (int64_t at = 0; at < size; at++)
-            if (found[at] != image->bytes[at] && image->states[at] != UNKNOWN)
-                fail("POSIX reads 0x%02x at offset %ld, not 0x%02x", found[at], (long)at,
+    return image;
+}
+
+void image_compare(const struct image *image, const char *path)
+{
+    struct image found = image_load(path);
+    check_equal(found.size, image->size, "the number of bytes that POSIX reads");
+    if (memcmp(found.bytes, image->bytes, (size_t)found.size) != 0)
+        for (int64_t at = 0; at < found.size; at++)
+            if (found.bytes[at] != image->bytes[at] && image->states[at] != UNKNOWN)
+                fail("POSIX reads 0x%02x at offset %ld, not 0x%02x", found.bytes[at], (long)at,
                      image->bytes[at]);
-    free(found);
+    image_end(&found);
 }

@@ -4,7 +4,7 @@
 
 #include "tests/programs/mpi/model/typemap.h"
 
-enum { MAX_RANKS = 16, HANDLES = 2, NOBODY = -1 };
+enum { MAX_RANKS = 16, HANDLES = 2, BYSTANDERS = 4, PATH_SIZE = 64, NOBODY = -1 };
 
 /* The file as it should be. */
 struct image {
@@ -48,14 +48,25 @@ struct touch {
     int64_t high;
 };
 
+/* Another file, which must stay as it was written. */
+struct bystander {
+    char path[PATH_SIZE];
+    struct image image;
+};
+
 struct model {
     int rank;
     int ranks;
     int nodes;
     bool native; /* Spillway is not loaded */
+    const char *left_out;
 
+    long seed;
     struct dice dice;
-    char path[64];
+    char path[PATH_SIZE];
+    bool unlinked; /* so only its open handles reach it */
+    struct bystander bystanders[BYSTANDERS];
+    int bystander_count;
     int64_t limit; /* of the file's size */
     bool big;
     struct image image;
@@ -69,6 +80,9 @@ static inline bool takes_part(const struct model *model, const struct handle *ha
 {
     return handle->leader[model->rank] != NOBODY;
 }
+
+/* model.c */
+bool plays_group(const struct model *model, const char *group);
 
 /* trace.c */
 void trace_start(int rank, long seed, bool echo);
@@ -90,6 +104,7 @@ void image_resize(struct image *image, int64_t size);
 void image_read(const struct image *image, struct piece piece, unsigned char *bytes,
                 unsigned char *known);
 void image_store(const struct image *image, const char *path);
+struct image image_load(const char *path);
 void image_compare(const struct image *image, const char *path);
 
 /* order.c */
@@ -110,6 +125,17 @@ struct typemap view_pieces(const struct view *view, int64_t from, int64_t size);
 void open_handle(struct model *model, struct handle *handle, bool create);
 void close_handle(struct model *model, struct handle *handle);
 
+/* names.c */
+/* Call with all handles closed. If the file was unlinked, the model goes on with an empty one,
+ * which the caller must create. */
+bool forget_unlinked(struct model *model);
+/* Also deletes them. */
+void check_bystanders(struct model *model);
+
+/* restart.c */
+void restart_leave(struct model *model);
+void restart_resume(struct model *model, bool in_copy);
+
 /* The steps. One that does not suit the handle's state does nothing. */
 void step_access(struct model *model, struct handle *handle);
 void step_set_view(struct model *model, struct handle *handle);
@@ -123,4 +149,7 @@ void step_inquire(struct model *model, struct handle *handle);
 void step_set_info(struct model *model, struct handle *handle);
 void step_reopen(struct model *model, struct handle *handle);
 void step_second_handle(struct model *model, struct handle *handle);
+void step_rename(struct model *model, struct handle *handle);
+void step_unlink(struct model *model, struct handle *handle);
+void step_copy(struct model *model, struct handle *handle);
 void check_pointer(const struct model *model, const struct handle *handle);

@@ -131,7 +131,7 @@ void step_sync(struct model *model, struct handle *handle)
     sync_handle(model, handle);
     int reader = (int)roll(&model->dice, 0, model->ranks - 1);
     if (model->handles[1].open || handle->local_sync || handle->mode & MPI_MODE_RDONLY ||
-        one_in(&model->dice, 2))
+        model->unlinked || one_in(&model->dice, 2))
         return;
     barrier(model);
     trace("rank %d reads the file by POSIX", reader);
