@@ -16,6 +16,18 @@ static int raise_to_pending(struct handle *handle, void *context)
     return 0;
 }
 
+/* MPI takes a watched handle's size from the mount, which may have cached it before another node's
+ * drain. If the server cannot be asked, MPI's own call reports that. */
+static int raise_to_stored(struct handle *handle, void *context)
+{
+    int64_t *end = context;
+    raise_to_pending(handle, end);
+    bool may_be_stale = handle->multi_node && (handle->file.filesystem->stale & STALE_SIZE);
+    int64_t stored = may_be_stale ? sys_fresh_size(handle->file.fd) : 0;
+    *end = MAX(*end, stored);
+    return 0;
+}
+
 int size_with_pending(struct handle *handle, MPI_Offset *size)
 {
     int64_t end = 0;
@@ -23,7 +35,7 @@ int size_with_pending(struct handle *handle, MPI_Offset *size)
     if (handle->state == HANDLE_STAGED) {
         raise_to_pending(handle, &end);
     } else {
-        (void)registry_each(handle, raise_to_pending, &end);
+        (void)registry_each(handle, handle->file.fd < 0 ? raise_to_stored : raise_to_pending, &end);
         if (daemons_fence(&handle->waiting, &handle->unseen_spool, (struct range){0, 0}, &end,
                           &error) < 0)
             return handle_fail(handle, &error);

@@ -132,6 +132,15 @@ after_short_size() {
     after_short_size swap "@0 get 1 0 4M" close swap close
 }
 
+# Ranks 1 and 2 read each other's blocks, so the ledger shows both drained.
+@test "nor does it shorten the size that another handle gives" {
+    bed_up 3 --mode sticky
+    RANKS=3 SPILLWAY_FLUSH=onclose steps "create out" swap "inspect out" swap "interleave 1 0 1M 1" \
+        "@0 put 1 0 4K" barrier swap "@0 size 3M" swap barrier "@1 get 1 2M 1M" "@2 get 1 1M 1M" \
+        barrier swap "@0 size 3M" close swap close
+    assert_reported staged_bytes '3 * MIB'
+}
+
 @test "nor when another handle has cut the file, and it has grown again" {
     bed_up 2 --mode sticky
     BEFORE=("create out" "interleave 2 0 1M 1" "get-all 2 0 4M" swap "open out" "resize 0" close swap)
