@@ -69,7 +69,7 @@ run_first_example() {
     inside test -d "$SERVICE_SPOOL/user-$ALICE"
 }
 
-@test "installed from a clone into another prefix, it works with the checkout gone" {
+@test "a clone works where it was built, and installed into another prefix with the checkout gone" {
     boot
     source_tree | as bob tar -x --one-top-level=origin
     # shellcheck disable=SC2016
@@ -77,8 +77,13 @@ run_first_example() {
         git -C origin add .
         git -C origin -c user.name=bob -c user.email=bob@localhost commit -q -m Source
         git clone -q file:///data/bob/origin checkout
-        make -s -C checkout -j "$(checkout/scripts/cores)" install CFLAGS=-O0 PREFIX=/data/bob/prefix
-        rm -rf checkout origin'
+        make -s -C checkout -j "$(checkout/scripts/cores)" install CFLAGS=-O0 PREFIX=/data/bob/prefix'
+    # shellcheck disable=SC2016
+    run_first_example 'PATH=/data/bob/checkout/build/bin:$PATH'
+    # shellcheck disable=SC2046 # the keeper and the daemon
+    send_signal TERM $(daemon_of alice)
+    await has_no_daemon alice
+    rm -r "$DATA"/bob/{checkout,origin} "$DATA"/alice/{out,report}
     # shellcheck disable=SC2016
     run_first_example 'source /usr/share/modules/init/bash
         module use /data/bob/prefix/share/modulefiles

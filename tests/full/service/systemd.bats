@@ -137,7 +137,7 @@ finish_jobs() {
     await journal_has '^reloaded the settings' -t spillwayd -p info..info
     job alice -- out
     sees alice '.daemon.bandwidth == 7340032'
-    await journal_has '^{"job":"","user":"alice",.*"staged_bytes":4194304,' -t spillwayd -p info..info
+    await journal_has '^{"job":"","user":"alice",.*"staged_bytes":8388608,' -t spillwayd -p info..info
     send_signal KILL "$(daemon_of alice)"
     await journal_has "^daemon .* of uid $ALICE was killed" -t spillwayd -p warning..warning
 }
