@@ -15,7 +15,8 @@ enum {
     REMEMBER_MS = 1000,
 };
 
-#define LOCAL .drain = DRAIN_BUFFERED, .proof = PROOF_FLUSH, .direct_is_proof = true
+#define LOCKING .locks = LOCKS_CROSS
+#define LOCAL .drain = DRAIN_BUFFERED, .proof = PROOF_FLUSH, .direct_is_proof = true, LOCKING
 #define STRIPED .drain = DRAIN_DIRECT, .proof = PROOF_READ_BACK, .direct_is_proof = true
 #define THROUGH_FUSE .stale = STALE_PAGES | STALE_SIZE, .size_races_writes = true
 #define UNTRUSTED .drain = DRAIN_SYNC, .proof = PROOF_READ_BACK
@@ -33,21 +34,22 @@ static const struct filesystem table[] = {
 
     {"NFS", 0x6969, NULL, EVIDENCE_RUN, MEDIUM_NETWORK, .drain = DRAIN_BUFFERED,
      .proof = PROOF_FLUSH, .direct_is_proof = true, .writes_whole_pages = true,
-     .stale = STALE_PAGES | STALE_SIZE | STALE_NAMES},
+     .stale = STALE_PAGES | STALE_SIZE | STALE_NAMES, LOCKING},
     {"CephFS", 0x00c36400, NULL, EVIDENCE_READ, MEDIUM_NETWORK, .drain = DRAIN_BUFFERED,
-     .proof = PROOF_FLUSH, .direct_is_proof = true, .size_needs_fsync = true},
+     .proof = PROOF_FLUSH, .direct_is_proof = true, .size_needs_fsync = true, LOCKING},
     {"CephFS (ceph-fuse)", FUSE, "fuse.ceph-fuse", EVIDENCE_RUN, MEDIUM_NETWORK,
-     .drain = DRAIN_BUFFERED, .proof = PROOF_FLUSH, .size_needs_fsync = true, THROUGH_FUSE},
+     .drain = DRAIN_BUFFERED, .proof = PROOF_FLUSH, .size_needs_fsync = true, THROUGH_FUSE,
+     LOCKING},
     /* Its write-behind buffers O_DIRECT writes too, and gives their error to whichever descriptor
      * is flushed or closed first. */
     {"GlusterFS", FUSE, "fuse.glusterfs", EVIDENCE_RUN, MEDIUM_NETWORK, .drain = DRAIN_BUFFERED,
-     .proof = PROOF_HOLES, THROUGH_FUSE},
+     .proof = PROOF_HOLES, THROUGH_FUSE, LOCKING},
 
     /* Lustre clears a write's error for all descriptors, and O_DSYNC there syncs the metadata
      * server and every stripe on each write. */
     {"Lustre", 0x0bd00bd0, NULL, EVIDENCE_READ, MEDIUM_NETWORK, STRIPED, .size_is_costly = true,
-     .locked_by_target = true},
-    {"GPFS", 0x47504653, NULL, EVIDENCE_READ, MEDIUM_NETWORK, STRIPED},
+     .locked_by_target = true, .locks = LOCKS_CROSS_WITH_FLOCK},
+    {"GPFS", 0x47504653, NULL, EVIDENCE_READ, MEDIUM_NETWORK, STRIPED, LOCKING},
     {"BeeGFS", 0x19830326, NULL, EVIDENCE_READ, MEDIUM_NETWORK, STRIPED, .size_is_costly = true,
      .stale = STALE_PAGES | STALE_SIZE},
 
@@ -94,18 +96,43 @@ const struct filesystem *filesystem_of(int fd)
     return row;
 }
 
-bool filesystem_locks_are_local(int fd)
+static bool keeps_locks_local(const struct mount_line *mount)
 {
     /* NFS's local_lock=flock leaves byte-range locks to the server. */
     static const char *const options[] = {"nolock",     "local_lock=all", "local_lock=posix",
                                           "localflock", "noflock",        "nobrl"};
-    struct mount_line mount;
-    if (!mount_find(MOUNT_TABLE, mount_device(fd), &mount))
-        return false;
     for (size_t i = 0; i < COUNT_OF(options); i++)
-        if (mount_has_option(&mount, options[i]))
+        if (mount_has_option(mount, options[i]))
             return true;
     return false;
+}
+
+bool filesystem_locks_are_local(int fd)
+{
+    struct mount_line mount;
+    return mount_find(MOUNT_TABLE, mount_device(fd), &mount) && keeps_locks_local(&mount);
+}
+
+/* Every open asks, and the table of mounts may be long. */
+bool filesystem_locks_cross(int fd)
+{
+    static _Thread_local struct {
+        bool cross;
+        uint64_t device;
+        int64_t until_ms;
+    } last;
+    const struct filesystem *row = filesystem_of(fd);
+    if (row->locks == LOCKS_UNTRUSTED || row->medium != MEDIUM_NETWORK)
+        return row->locks == LOCKS_CROSS;
+    uint64_t device = mount_device(fd);
+    if (device != last.device || now_ms() >= last.until_ms) {
+        struct mount_line mount;
+        last.cross = mount_find(MOUNT_TABLE, device, &mount) && !keeps_locks_local(&mount) &&
+                     (row->locks == LOCKS_CROSS || mount_has_option(&mount, "flock"));
+        last.device = device;
+        last.until_ms = now_ms() + REMEMBER_MS;
+    }
+    return last.cross;
 }
 
 /* Linux's NFS client looks at the descriptor's flags, so neither RWF_DSYNC nor a flush will do. */

@@ -22,6 +22,9 @@ enum stale {
     STALE_NAMES = 1 << 2, /* "no such file" too */
 };
 
+/* Whether one node sees the byte-range locks of another, unless a mount option says otherwise. */
+enum locks { LOCKS_UNTRUSTED, LOCKS_CROSS, LOCKS_CROSS_WITH_FLOCK /* that mount option */ };
+
 enum evidence {
     EVIDENCE_NONE, /* the row assumes the worst */
     EVIDENCE_READ, /* it follows the file system's source or manual */
@@ -47,6 +50,7 @@ struct filesystem {
     bool size_is_costly;    /* an fstat asks every server that holds a stripe */
     bool locked_by_target;  /* writers to one storage target contend for its extent locks */
     bool safe_to_map;       /* a store into allocated space cannot raise SIGBUS */
+    enum locks locks;
 };
 
 /* The row for an open file or directory, which may be O_PATH. Never NULL. */
@@ -55,6 +59,8 @@ const struct filesystem *filesystem_of(int fd);
 const struct filesystem *filesystem_find(uint32_t magic, const char *mount_type);
 /* Whether the mount's options keep byte-range locks within the node. Asks no server. */
 bool filesystem_locks_are_local(int fd);
+/* Whether they are known to cross nodes, so that the absence of a lock means something. */
+bool filesystem_locks_cross(int fd);
 
 /* Flags to add when opening a descriptor for direct writes; they cannot be set later. Each write
  * to it then changes only its own bytes, and other nodes can see it once it has returned. */

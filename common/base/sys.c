@@ -78,7 +78,7 @@ int sys_allocate(int fd, int64_t size)
     return code ? -1 : 0;
 }
 
-static struct short_text link_to(int fd)
+struct short_text sys_link_to(int fd)
 {
     struct short_text link;
     text_format(link.text, sizeof link.text, "/proc/self/fd/%d", fd);
@@ -87,12 +87,12 @@ static struct short_text link_to(int fd)
 
 int sys_reopen(int fd, int flags)
 {
-    return open(link_to(fd).text, flags | O_CLOEXEC);
+    return open(sys_link_to(fd).text, flags | O_CLOEXEC);
 }
 
 int sys_path_of(int fd, char path[PATH_MAX])
 {
-    ssize_t length = readlink(link_to(fd).text, path, PATH_MAX);
+    ssize_t length = readlink(sys_link_to(fd).text, path, PATH_MAX);
     if (length == PATH_MAX)
         errno = ENAMETOOLONG;
     if (length < 0 || length == PATH_MAX)

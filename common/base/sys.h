@@ -1,7 +1,7 @@
 /* System calls made whole. Those that return int give 0, or -1 with errno set. */
 #pragma once
 
-#include "common/base/base.h"
+#include "common/base/text.h"
 
 #include <sys/resource.h>
 #include <sys/types.h>
@@ -18,6 +18,8 @@ ssize_t sys_read_at(int fd, void *data, size_t size, int64_t offset);
 int sys_allocate(int fd, int64_t size);
 /* Returns the file's size as its server has it, which also renews what the mount caches; or -1. */
 int64_t sys_fresh_size(int fd);
+/* A path that leads to the file behind `fd`. */
+struct short_text sys_link_to(int fd);
 /* Opens the file behind `fd` again, whatever its name is now. Returns the descriptor. */
 int sys_reopen(int fd, int flags);
 /* The present absolute name of the file behind `fd`. Asks no file server. */

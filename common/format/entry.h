@@ -99,6 +99,7 @@ struct board {
     _Atomic uint64_t drained_call; /* collective writes up to this one are durable */
     _Atomic int64_t spoke_ms;      /* when a rank last told of a long wait */
     _Atomic int32_t direct_flush;  /* 0, DIRECT_FLUSH_OWED, or the errno value of its failure */
+    _Atomic uint32_t deleted;      /* the job has unlinked the target, and so removes the ledger */
     /* The target's mtime is `mtime_ns`, unless `touches` has moved past `explained`, or a batch is
      * being written. The times of those writes are on the wall clock. */
     _Alignas(64) _Atomic int64_t mtime_ns;

@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -24,6 +25,25 @@ void ledger_name(const char *target_name, char name[256])
                 checksum(target_name, length, 0));
 }
 
+void ledger_inode_name(uint64_t inode, char name[256])
+{
+    text_format(name, 256, ".%" PRIu64 LEDGER_INODE_SUFFIX, inode);
+}
+
+bool ledger_is_plain_name(const char *name)
+{
+    return fnmatch(".?*" LEDGER_SUFFIX, name, 0) == 0;
+}
+
+bool ledger_is_name(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    bool claim = dot && strlen(dot) == 17 && strspn(dot + 1, "0123456789abcdef") == 16;
+    char stem[256];
+    text_copy(stem, claim ? MIN((size_t)(dot - name) + 1, sizeof stem) : sizeof stem, name);
+    return ledger_is_plain_name(stem) || fnmatch(".[0-9]*" LEDGER_INODE_SUFFIX, stem, 0) == 0;
+}
+
 const char *node_state_name(enum node_state state)
 {
     static const char *const names[NODE_STATE_END] = {"unknown", "open", "draining", "done",
@@ -31,18 +51,58 @@ const char *node_state_name(enum node_state state)
     return names[state < NODE_STATE_END ? state : NODE_BLANK];
 }
 
+bool node_is_at_work(const struct ledger_page *page)
+{
+    return page->state == NODE_BLANK || page->state == NODE_OPEN || page->state == NODE_DRAINING;
+}
+
+/* No open returns before every node has written its page. */
+bool node_owes_nothing(const struct ledger_page *page)
+{
+    return page->annex.flags & (page->state == NODE_OPEN ? NODE_CAUGHT_UP : NODE_UNWRITTEN);
+}
+
+void ledger_seal_header(struct ledger_header *header)
+{
+    stamp_seal(&header->stamp, offsetof(struct ledger_header, annex), LEDGER_HEADER_MAGIC,
+               LEDGER_VERSION);
+    stamp_seal(&header->annex.stamp, sizeof header->annex, LEDGER_HEADER_ANNEX_MAGIC,
+               LEDGER_ANNEX_VERSION);
+}
+
+void ledger_seal_page(struct ledger_page *page)
+{
+    stamp_seal(&page->stamp, offsetof(struct ledger_page, annex), LEDGER_PAGE_MAGIC,
+               LEDGER_VERSION);
+    stamp_seal(&page->annex.stamp, sizeof page->annex, LEDGER_PAGE_ANNEX_MAGIC,
+               LEDGER_ANNEX_VERSION);
+}
+
+/* A blank one says nothing. */
+static enum stamp_verdict check_annex(struct stamp *annex, size_t size, uint32_t magic)
+{
+    enum stamp_verdict verdict = stamp_check(annex, size, magic, LEDGER_ANNEX_VERSION);
+    if (verdict == STAMP_BLANK)
+        memset(annex, 0, size);
+    return verdict == STAMP_BLANK ? STAMP_VALID : verdict;
+}
+
 int ledger_check_header(struct ledger_header *header, struct error *error)
 {
-    enum stamp_verdict verdict =
-        stamp_check(&header->stamp, sizeof *header, LEDGER_HEADER_MAGIC, LEDGER_VERSION);
+    struct header_annex *annex = &header->annex;
+    enum stamp_verdict verdict = stamp_check(&header->stamp, offsetof(struct ledger_header, annex),
+                                             LEDGER_HEADER_MAGIC, LEDGER_VERSION);
+    unsigned version = verdict == STAMP_VALID ? annex->stamp.version : header->stamp.version;
+    if (verdict == STAMP_VALID)
+        verdict = check_annex(&annex->stamp, sizeof *annex, LEDGER_HEADER_ANNEX_MAGIC);
+    annex->away[sizeof annex->away - 1] = annex->home[sizeof annex->home - 1] = '\0';
     header->job[sizeof header->job - 1] = '\0';
     header->name[sizeof header->name - 1] = '\0';
     header->note[sizeof header->note - 1] = '\0';
     if (verdict == STAMP_BLANK)
         return error_set(error, ENODATA, "the ledger is blank");
     if (verdict == STAMP_UNKNOWN_VERSION)
-        return error_set(error, EPROTONOSUPPORT, "the ledger has the unknown version %u",
-                         header->stamp.version);
+        return error_set(error, EPROTONOSUPPORT, "the ledger has the unknown version %u", version);
     if (verdict != STAMP_VALID || !header->open_id || header->nodes > LEDGER_MAX_NODES)
         return error_set(error, EBADMSG, "the ledger is damaged");
     return 0;
@@ -50,10 +110,16 @@ int ledger_check_header(struct ledger_header *header, struct error *error)
 
 void ledger_check_page(struct ledger_page *page, uint64_t open_id)
 {
-    if (stamp_check(&page->stamp, sizeof *page, LEDGER_PAGE_MAGIC, LEDGER_VERSION) != STAMP_VALID ||
+    enum stamp_verdict verdict = stamp_check(&page->stamp, offsetof(struct ledger_page, annex),
+                                             LEDGER_PAGE_MAGIC, LEDGER_VERSION);
+    if (verdict != STAMP_VALID ||
+        check_annex(&page->annex.stamp, sizeof page->annex, LEDGER_PAGE_ANNEX_MAGIC) !=
+            STAMP_VALID ||
         page->open_id != open_id || page->state >= NODE_STATE_END || page->pending_bytes < 0 ||
         page->pending_bytes > INT64_MAX / LEDGER_MAX_NODES)
         memset(page, 0, sizeof *page);
+    page->annex.flags =
+        verdict == STAMP_BLANK ? NODE_UNWRITTEN : page->annex.flags & ~(uint32_t)NODE_UNWRITTEN;
     page->host[sizeof page->host - 1] = '\0';
     page->text[sizeof page->text - 1] = '\0';
 }

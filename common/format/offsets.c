@@ -79,6 +79,7 @@ ASSERT_OFFSET(board, size, 96);
 ASSERT_OFFSET(board, drained_call, 104);
 ASSERT_OFFSET(board, spoke_ms, 112);
 ASSERT_OFFSET(board, direct_flush, 120);
+ASSERT_OFFSET(board, deleted, 124);
 ASSERT_OFFSET(board, mtime_ns, 128);
 ASSERT_OFFSET(board, touched_ns, 136);
 ASSERT_OFFSET(board, draining_ns, 144);
@@ -90,7 +91,7 @@ ASSERT_SIZE(control, 3864);
 ASSERT_OFFSET(control, node_id, 16);
 ASSERT_OFFSET(control, entries, 24);
 
-ASSERT_SIZE(ledger_header, 632);
+ASSERT_SIZE(ledger_header, 2720);
 ASSERT_OFFSET(ledger_header, open_id, 16);
 ASSERT_OFFSET(ledger_header, inode, 24);
 ASSERT_OFFSET(ledger_header, created_ns, 32);
@@ -101,11 +102,17 @@ ASSERT_OFFSET(ledger_header, reserved, 52);
 ASSERT_OFFSET(ledger_header, job, 56);
 ASSERT_OFFSET(ledger_header, name, 120);
 ASSERT_OFFSET(ledger_header, note, 376);
+ASSERT_OFFSET(ledger_header, annex, 632);
+ASSERT_OFFSET(header_annex, birth_ns, 16);
+ASSERT_OFFSET(header_annex, self.inode, 24);
+ASSERT_OFFSET(header_annex, self.birth_ns, 32);
+ASSERT_OFFSET(header_annex, away, 40);
+ASSERT_OFFSET(header_annex, home, 1064);
 
 ASSERT_SIZE(ledger_bell, 24);
 ASSERT_OFFSET(ledger_bell, value, 16);
 
-ASSERT_SIZE(ledger_page, 480);
+ASSERT_SIZE(ledger_page, 504);
 ASSERT_OFFSET(ledger_page, open_id, 16);
 ASSERT_OFFSET(ledger_page, beat, 24);
 ASSERT_OFFSET(ledger_page, rounds, 32);
@@ -118,6 +125,8 @@ ASSERT_OFFSET(ledger_page, state, 80);
 ASSERT_OFFSET(ledger_page, code, 84);
 ASSERT_OFFSET(ledger_page, host, 88);
 ASSERT_OFFSET(ledger_page, text, 160);
+ASSERT_OFFSET(ledger_page, annex, 480);
+ASSERT_OFFSET(page_annex, flags, 16);
 
 _Static_assert(sizeof(struct segment_header) <= SEGMENT_HEADER_SIZE, "it fits its room");
 _Static_assert(MAX(sizeof(struct ledger_header), sizeof(struct ledger_page)) <= LEDGER_PAGE,

@@ -35,7 +35,7 @@ enum message_type {
     MESSAGE_ATTACH,   /* `attach`, the path, the target's and its directory's descriptors */
     MESSAGE_JOIN,     /* `entry`. Both replies have `entry`, `slot` and the entry's descriptor */
     MESSAGE_REATTACH, /* `entry`, `slot` and the two descriptors, after a reconnection */
-    MESSAGE_ACTIVATE, /* the ledger exists: writes may begin */
+    MESSAGE_ACTIVATE, /* the ledger exists: writes may begin. May carry the node's lock on it */
     MESSAGE_SEGMENT,  /* `segment`. The reply has its real size and its descriptor, or ENOSPC */
     MESSAGE_WAKE,     /* the doorbell; has no reply */
     MESSAGE_FENCE,    /* drain all that is published */
@@ -61,6 +61,7 @@ enum message_flag {
     FLAG_UNKNOWN = 1 << 9,   /* AWAIT reply: the daemon has no such entry any more */
     FLAG_EARLY = 1 << 10,    /* ATTACH: its close is not meant to wait */
     FLAG_ACCOUNTS = 1 << 11, /* HELLO reply: it takes MESSAGE_ACCOUNT */
+    FLAG_BY_INODE = 1 << 14, /* HELLO reply: it knows a ledger's inode name, and keeps its lock */
     /* ATTACH: bits 16 and 17 are DRAIN_FLAGS. */
     /* HELLO reply: the daemon knows this flag. CLOSE: it comes with the two descriptors, and the
      * daemon must flush the target before the file is finished. */

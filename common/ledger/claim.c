@@ -1,127 +1,231 @@
-/* Removing or replacing a ledger that others may be removing or replacing too.
+/* "Check that it is the old ledger, then unlink" could remove a new one made between the two steps,
+ * and of two callers that rewrite the header, one could undo the other. So a caller first locks the
+ * header and creates a claim file exclusively, and only then checks and acts.
  *
- * "Check that it is the old one, then unlink" could remove a new ledger made between the two
- * steps. So a caller first creates the old ledger's claim file exclusively, and only the holder of
- * the claim checks and acts. File locks would be cheaper, but many sites mount without them. */
+ * The file serves mounts that have no locks, and the first release. The lock cannot be taken from a
+ * caller that is only stalled, and shows when the file is a dead caller's. */
 #include "common/ledger/claim.h"
 
 #include "common/base/sys.h"
 #include "common/base/text.h"
+#include "common/ledger/locks.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A claim lives for milliseconds, or at most BLANK_LIFE_MS. One this old belongs to a process that
- * died. */
-enum { CLAIM_LIFE_S = 10, BLANK_LIFE_MS = 2000 };
+enum {
+    /* A claim lives for milliseconds, or at most BLANK_LIFE_MS. One that lasts so long is dead. */
+    CLAIM_LIFE_MS = 10000,
+    UNLOCKED_CLAIM_LIFE_MS = 1000,
+    BLANK_LIFE_MS = 2000,
+    PATIENCE_MS = 15000,
+    POLL_MS = 5,
+};
 
-static struct ledger_location claim_of(const struct ledger_location *location, uint64_t old_id)
+static struct ledger_location claim_of(const struct ledger_location *location, uint64_t open_id)
 {
     struct ledger_location claim = {.directory = location->directory};
-    text_format(claim.name, sizeof claim.name, "%s.%016" PRIx64, location->name, old_id);
+    text_format(claim.name, sizeof claim.name, "%s.%016" PRIx64, location->name, open_id);
     return claim;
 }
 
-static int fail_claimed(const struct ledger_location *claim, struct error *error)
+static int fail_claimed(struct error *error)
 {
-    struct stat status;
-    if (fstatat(claim->directory, claim->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        time(NULL) - status.st_mtime > CLAIM_LIFE_S)
-        unlinkat(claim->directory, claim->name, 0);
     return error_set(error, EAGAIN, "another process is changing the ledger");
+}
+
+/* Its age is measured by watching it, since its times come from another machine's clock. */
+static int outlast(const struct ledger_location *file, int64_t life_ms, struct error *error)
+{
+    struct file_facts first;
+    int64_t end = now_ms() + life_ms;
+    bool stays = ledger_examine(file->directory, file->name, 0, &first) == 0;
+    while (stays && now_ms() < end) {
+        sys_sleep_ms(POLL_MS);
+        ledger_refresh(file);
+        stays = ledger_name_leads_to(file->directory, file->name, first.id);
+    }
+    if (stays)
+        unlinkat(file->directory, file->name, 0);
+    return fail_claimed(error);
+}
+
+static int make_empty(const struct ledger_location *file, struct error *error)
+{
+    if (mknodat(file->directory, file->name, S_IFREG | 0600, 0) == 0)
+        return 0;
+    int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
+    int fd = errno == EEXIST ? -1 : openat(file->directory, file->name, flags, 0600);
+    if (fd < 0)
+        return error_system(error, "cannot make %s", file->name);
+    sys_close(&fd);
+    return 0;
 }
 
 /* A read-only mount refuses even a name that does not exist, and EPERM means another user's claim.
  */
-static int release(const struct ledger_location *claim, struct error *error)
+static int remove_file(const struct ledger_location *file, struct error *error)
 {
-    if (unlinkat(claim->directory, claim->name, 0) == 0 || errno == ENOENT || errno == EPERM)
+    if (unlinkat(file->directory, file->name, 0) == 0 || errno == ENOENT || errno == EPERM)
         return 0;
     int code = errno;
-    if (ledger_exists(claim) <= 0)
+    if (ledger_exists(file) <= 0)
         return 0;
     errno = code;
-    return error_system(error, "cannot remove %s", claim->name);
+    return error_system(error, "cannot remove %s", file->name);
 }
 
-/* A ledger is blank from its creation until its maker's first write. One that stays so is dead. */
-static int open_settled(const struct ledger_location *location, struct ledger *ledger,
-                        struct error *error)
+static int exclude_others(struct claim *claim, uint64_t open_id, enum claim_kind kind,
+                          struct ledger_draft *successor, struct error *error)
 {
-    for (int64_t end = now_ms() + BLANK_LIFE_MS; ledger_open(location, ledger, error) < 0;
-         sys_sleep_ms(5))
-        if (error->code != ENODATA || now_ms() > end)
-            return -1;
-    return 0;
-}
-
-/* 1 if the ledger is still the old one, which is then stamped if `supersede`; 0 if not; or -1. */
-static int is_still(const struct ledger_location *location, uint64_t old_id, bool supersede,
-                    struct error *error)
-{
-    struct ledger ledger;
-    if ((old_id ? ledger_open : open_settled)(location, &ledger, error) < 0) {
-        if (error->code == ENODATA || error->code == EBADMSG)
-            return old_id == 0;
-        return error->code == ENOENT ? 0 : -1;
+    int locked = lock_header(claim->ledger.fd);
+    if (locked < 0)
+        return fail_claimed(error);
+    claim->locked = locked;
+    if (kind == CLAIM_BY_LOCK)
+        return locked ? 0 : error_set(error, ENOLCK, "the ledger cannot be locked");
+    struct ledger_location file = claim_of(&claim->location, open_id);
+    if ((successor ? ledger_create(&file, successor, error) : make_empty(&file, error)) == 0) {
+        claim->file = file;
+        return 0;
     }
-    int result = ledger.header.open_id == old_id;
-    ledger.header.flags |= LEDGER_SUPERSEDED;
-    if (result && supersede && ledger_write_header(&ledger, error) < 0)
-        result = -1;
-    ledger_close(&ledger);
+    if (error->code == EEXIST)
+        return outlast(&file, locked ? UNLOCKED_CLAIM_LIFE_MS : CLAIM_LIFE_MS, error);
+    return kind == CLAIM_HEADER && error->code == EACCES ? 0 : -1;
+}
+
+/* A client may remember the name of a ledger that another has removed. */
+static int is_still(struct claim *claim, uint64_t open_id, struct error *error)
+{
+    struct ledger *ledger = &claim->ledger;
+    if (ledger_examine(ledger->fd, "", AT_STATX_FORCE_SYNC, &ledger->file) < 0)
+        return errno == ESTALE || errno == ENOENT
+                   ? 0
+                   : error_system(error, "cannot examine the ledger");
+    ledger_refresh(&claim->location);
+    if (ledger->file.links == 0 ||
+        !ledger_name_leads_to(claim->location.directory, claim->location.name, ledger->file.id))
+        return 0;
+    /* A ledger is blank from its creation until its maker's first write. */
+    int64_t end = now_ms() + BLANK_LIFE_MS;
+    while (ledger_reread_header(ledger, error) < 0) {
+        if (error->code != ENODATA && error->code != EBADMSG)
+            return -1;
+        if (open_id || error->code == EBADMSG || now_ms() > end) {
+            ledger->header = (struct ledger_header){0};
+            break;
+        }
+        sys_sleep_ms(POLL_MS);
+    }
+    return ledger->header.open_id == open_id;
+}
+
+int claim_take(const struct ledger_location *location, uint64_t open_id, enum claim_kind kind,
+               struct ledger_draft *successor, struct claim *claim, struct error *error)
+{
+    *claim = (struct claim){.location = *location};
+    if (ledger_open_file(location, &claim->ledger, error) < 0)
+        return error->code == ENOENT ? 0 : error->code == ESTALE ? fail_claimed(error) : -1;
+    int result = exclude_others(claim, open_id, kind, successor, error);
+    if (result == 0)
+        result = is_still(claim, open_id, error);
+    if (result > 0)
+        return 1;
+    if (successor && *claim->file.name)
+        sys_close(&successor->lock);
+    (void)claim_release(claim, &(struct error){0});
     return result;
 }
 
-int ledger_remove(const struct ledger_location *location, uint64_t old_id, struct error *error)
+int claim_await(const struct ledger_location *location, uint64_t open_id, enum claim_kind kind,
+                struct claim *claim, struct error *error)
 {
-    struct ledger_location claim = claim_of(location, old_id);
-    ledger_refresh(&claim);
-    if (mknodat(claim.directory, claim.name, S_IFREG | 0600, 0) < 0) {
-        int fd = errno == EEXIST ? -1
-                                 : openat(claim.directory, claim.name,
-                                          O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        if (fd < 0)
-            return errno == EEXIST
-                       ? fail_claimed(&claim, error)
-                       : error_system(error, "cannot remove the ledger %s", location->name);
-        sys_close(&fd);
-    }
-    int result = is_still(location, old_id, false, error);
-    if (result > 0 && unlinkat(location->directory, location->name, 0) < 0 && errno != ENOENT)
-        result = error_system(error, "cannot remove the ledger %s", location->name);
-    if (result >= 0)
-        return release(&claim, error) < 0;
-    unlinkat(claim.directory, claim.name, 0);
-    return -1;
+    int result;
+    int64_t end = now_ms() + PATIENCE_MS;
+    while ((result = claim_take(location, open_id, kind, NULL, claim, error)) < 0 &&
+           error->code == EAGAIN && now_ms() < end)
+        sys_sleep_ms(POLL_MS);
+    return result;
 }
 
-int ledger_drop_claim(const struct ledger_location *location, uint64_t old_id, struct error *error)
+int claim_release(struct claim *claim, struct error *error)
 {
-    struct ledger_location claim = claim_of(location, old_id);
-    return ledger_exists(location) == 0 ? release(&claim, error) : 0;
+    int result = *claim->file.name ? remove_file(&claim->file, error) : 0;
+    ledger_close(&claim->ledger);
+    return result;
 }
 
-int ledger_replace(const struct ledger_location *location, uint64_t old_id,
-                   struct ledger_header *header, struct ledger_page *first, mode_t mode,
-                   struct error *error)
+int claim_unlink(const struct claim *claim, int directory, const char *name, struct error *error)
 {
-    /* The claim is the new ledger, so the name is never without one. */
-    struct ledger_location claim = claim_of(location, old_id);
-    if (ledger_create(&claim, header, first, mode, error) < 0)
-        return error->code == EEXIST ? fail_claimed(&claim, error) : -1;
-    int result = is_still(location, old_id, true, error);
-    if (result > 0 &&
-        renameat(claim.directory, claim.name, location->directory, location->name) == 0)
+    if (!ledger_name_leads_to(directory, name, claim->ledger.file.id) ||
+        unlinkat(directory, name, 0) == 0 || errno == ENOENT)
         return 0;
-    if (result > 0)
-        error_system(error, "cannot replace the ledger %s", location->name);
-    else if (result == 0)
-        error_set(error, EAGAIN, "another process has changed the ledger");
-    unlinkat(claim.directory, claim.name, 0);
+    return error_system(error, "cannot remove the ledger %s", name);
+}
+
+static int unlink_in(const struct claim *claim, int directory, struct error *error)
+{
+    const struct ledger_header *header = &claim->ledger.header;
+    char name[256];
+    ledger_name(header->name, name);
+    if (!(header->flags & LEDGER_NAMELESS) && claim_unlink(claim, directory, name, error) < 0)
+        return -1;
+    ledger_inode_name(header->inode, name);
+    return claim_unlink(claim, directory, name, error);
+}
+
+int claim_unlink_all(const struct claim *claim, struct error *error)
+{
+    const struct ledger_location *location = &claim->location;
+    const struct header_annex *annex = &claim->ledger.header.annex;
+    const char *const others[] = {annex->away, annex->home};
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < COUNT_OF(others) && *others[i]; i++) {
+        int directory = openat(location->directory, others[i], O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (directory >= 0)
+            result = unlink_in(claim, directory, error);
+        sys_close(&directory);
+    }
+    if (result < 0 || unlink_in(claim, location->directory, error) < 0)
+        return -1;
+    char name[256];
+    ledger_inode_name(claim->ledger.header.inode, name);
+    return strcmp(name, location->name)
+               ? claim_unlink(claim, location->directory, location->name, error)
+               : 0;
+}
+
+int ledger_remove(const struct ledger_location *location, uint64_t open_id, struct error *error)
+{
+    struct claim claim;
+    int result = claim_take(location, open_id, CLAIM_NAMES, NULL, &claim, error);
+    if (result <= 0)
+        return result;
+    if (claim_unlink_all(&claim, error) == 0)
+        return claim_release(&claim, error) < 0;
+    (void)claim_release(&claim, &(struct error){0});
     return -1;
+}
+
+int ledger_change_flags(const struct ledger_location *location, uint64_t open_id, uint32_t set,
+                        uint32_t clear, struct error *error)
+{
+    struct claim claim;
+    int result = claim_await(location, open_id, CLAIM_HEADER, &claim, error);
+    if (result <= 0)
+        return result;
+    claim.ledger.header.flags = (claim.ledger.header.flags | set) & ~clear;
+    result = ledger_write_header(&claim.ledger, error) < 0 ? -1 : 1;
+    (void)claim_release(&claim, &(struct error){0});
+    return result;
+}
+
+int ledger_drop_claim(const struct ledger_location *location, uint64_t open_id, struct error *error)
+{
+    struct ledger_location file = claim_of(location, open_id);
+    return ledger_exists(location) == 0 ? remove_file(&file, error) : 0;
 }

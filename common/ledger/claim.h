@@ -1,18 +1,44 @@
-/* Removing and replacing a ledger, safely among racing callers. */
+/* Changing a ledger's header or names, safely among racing callers.
+ *
+ * Everything here acts only if the ledger is still that of `open_id` (0: one whose header is
+ * unreadable), and fails with EAGAIN while another caller is at it. */
 #pragma once
 
 #include "common/ledger/ledger.h"
 
-/* These two act only if the ledger is still that of `old_id` (0: one whose header is unreadable),
- * however many callers race. They fail with EAGAIN while another caller is at it. */
+struct claim {
+    struct ledger ledger; /* its header is fresh; or zero, if it is unreadable */
+    struct ledger_location location;
+    struct ledger_location file; /* the claim file; with an empty name if there is none */
+    bool locked;
+};
+
+enum claim_kind {
+    CLAIM_NAMES,
+    CLAIM_HEADER,  /* goes on with no claim file in a directory that cannot be written */
+    CLAIM_BY_LOCK, /* fails with ENOLCK where it would need a claim file */
+};
+
+/* Returns 1 with the claim, 0 if that ledger is no longer there, or -1. Given a `successor`, it
+ * makes that ledger as the claim file, for the caller to rename. */
+int claim_take(const struct ledger_location *location, uint64_t open_id, enum claim_kind kind,
+               struct ledger_draft *successor, struct claim *claim, struct error *error);
+/* The same, trying for some seconds while another caller is at it. */
+int claim_await(const struct ledger_location *location, uint64_t open_id, enum claim_kind kind,
+                struct claim *claim, struct error *error);
+/* Ends a claim that was had. Fails if its file is left. */
+int claim_release(struct claim *claim, struct error *error);
+
+/* Removes that name if it leads to the claimed ledger. */
+int claim_unlink(const struct claim *claim, int directory, const char *name, struct error *error);
+/* The same for each name that its header tells of, and the one that it was claimed by. */
+int claim_unlink_all(const struct claim *claim, struct error *error);
 
 /* Succeeds too if that ledger is already gone. Returns 1, with `error`, if its claim is left. */
-int ledger_remove(const struct ledger_location *location, uint64_t old_id, struct error *error);
-/* Stamps the old ledger superseded, and puts a new one in its place in one step. EAGAIN too if the
- * old one is gone. */
-int ledger_replace(const struct ledger_location *location, uint64_t old_id,
-                   struct ledger_header *header, struct ledger_page *first, mode_t mode,
-                   struct error *error);
-
+int ledger_remove(const struct ledger_location *location, uint64_t open_id, struct error *error);
+/* Sets and clears flags of the header. Returns 1, or 0 if that ledger is gone, or -1. */
+int ledger_change_flags(const struct ledger_location *location, uint64_t open_id, uint32_t set,
+                        uint32_t clear, struct error *error);
 /* If the ledger is gone, clears the claim that a caller of ledger_remove may have left. */
-int ledger_drop_claim(const struct ledger_location *location, uint64_t old_id, struct error *error);
+int ledger_drop_claim(const struct ledger_location *location, uint64_t open_id,
+                      struct error *error);

@@ -8,6 +8,7 @@
 
 #include "common/base/filesystem.h"
 #include "common/base/sys.h"
+#include "common/ledger/locks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -81,11 +82,10 @@ static int write_pages(struct ledger *ledger, uint32_t first, const void *pages,
     return 0;
 }
 
-static int write_block(struct ledger *ledger, uint32_t index, struct stamp *block, size_t size,
-                       uint32_t magic, struct error *error)
+static int write_block(struct ledger *ledger, uint32_t index, const void *block, size_t size,
+                       struct error *error)
 {
     _Alignas(LEDGER_PAGE) char page[LEDGER_PAGE] = {0};
-    stamp_seal(block, size, magic, LEDGER_VERSION);
     memcpy(page, block, size);
     return write_pages(ledger, index, page, sizeof page, error);
 }
@@ -100,8 +100,8 @@ int ledger_reread_header(struct ledger *ledger, struct error *error)
 
 int ledger_write_header(struct ledger *ledger, struct error *error)
 {
-    return write_block(ledger, LEDGER_HEADER_PAGE, &ledger->header.stamp, sizeof ledger->header,
-                       LEDGER_HEADER_MAGIC, error);
+    ledger_seal_header(&ledger->header);
+    return write_block(ledger, LEDGER_HEADER_PAGE, &ledger->header, sizeof ledger->header, error);
 }
 
 static int read_pages(struct ledger *ledger, uint32_t first, uint32_t count,
@@ -155,8 +155,8 @@ int ledger_write_page(struct ledger *ledger, uint32_t node, struct ledger_page *
 {
     page->open_id = ledger->header.open_id;
     page->beat = sys_random_id();
-    return write_block(ledger, LEDGER_FIRST_NODE_PAGE + node, &page->stamp, sizeof *page,
-                       LEDGER_PAGE_MAGIC, error);
+    ledger_seal_page(page);
+    return write_block(ledger, LEDGER_FIRST_NODE_PAGE + node, page, sizeof *page, error);
 }
 
 /* Any change of the value is a ring, so a torn one needs no check. */
@@ -172,8 +172,8 @@ int ledger_read_bell(struct ledger *ledger, uint64_t *value, struct error *error
 int ledger_ring(struct ledger *ledger, uint64_t value, struct error *error)
 {
     struct ledger_bell bell = {.value = value};
-    return write_block(ledger, LEDGER_BELL_PAGE, &bell.stamp, sizeof bell, LEDGER_BELL_MAGIC,
-                       error);
+    stamp_seal(&bell.stamp, sizeof bell, LEDGER_BELL_MAGIC, LEDGER_VERSION);
+    return write_block(ledger, LEDGER_BELL_PAGE, &bell, sizeof bell, error);
 }
 
 /* GPFS and BeeGFS heed O_DIRECT only at the open. But refused at a creating open it would leave the
@@ -194,21 +194,20 @@ static int open_file(const struct ledger_location *location, int flags, mode_t m
     return ledger->fd;
 }
 
-static int open_once(const struct ledger_location *location, struct ledger *ledger,
+int ledger_open_file(const struct ledger_location *location, struct ledger *ledger,
                      struct error *error)
 {
-    if (open_file(location, O_RDWR, 0, ledger) < 0 && (errno == EACCES || errno == EROFS))
+    int refusal = open_file(location, O_RDWR, 0, ledger) < 0 ? errno : 0;
+    if (refusal == EACCES || refusal == EROFS)
         open_file(location, O_RDONLY, 0, ledger);
-    mode_t mode;
-    bool opened =
-        ledger->fd >= 0 && ledger_examine(ledger->fd, "", &mode, &ledger->file_owner) == 0;
-    if (opened ? !S_ISREG(mode) : errno == ELOOP || errno == EISDIR || errno == ENXIO) {
-        error_set(error, ENOTSUP, "%s is not a ledger", location->name);
-    } else if (!opened) {
-        error_system(error, "cannot open the ledger %s", location->name);
-    } else if (ledger_reread_header(ledger, error) == 0) {
+    ledger->frozen = refusal == EROFS;
+    bool opened = ledger->fd >= 0 && ledger_examine(ledger->fd, "", 0, &ledger->file) == 0;
+    if (opened && S_ISREG(ledger->file.mode))
         return 0;
-    }
+    if (opened || errno == ELOOP || errno == EISDIR || errno == ENXIO)
+        error_set(error, ENOTSUP, "%s is not a ledger", location->name);
+    else
+        error_system(error, "cannot open the ledger %s", location->name);
     ledger_close(ledger);
     return -1;
 }
@@ -216,10 +215,15 @@ static int open_once(const struct ledger_location *location, struct ledger *ledg
 /* One that another client removes or replaces in mid-open goes stale. */
 int ledger_open(const struct ledger_location *location, struct ledger *ledger, struct error *error)
 {
-    for (int tries = 1; open_once(location, ledger, error) < 0; tries++)
-        if (error->code != ESTALE || tries == STALE_TRIES)
-            return -1;
-    return 0;
+    for (int tries = 1; tries <= STALE_TRIES; tries++) {
+        if (ledger_open_file(location, ledger, error) == 0 &&
+            ledger_reread_header(ledger, error) == 0)
+            return 0;
+        ledger_close(ledger);
+        if (error->code != ESTALE)
+            break;
+    }
+    return -1;
 }
 
 void ledger_close(struct ledger *ledger)
@@ -227,23 +231,57 @@ void ledger_close(struct ledger *ledger)
     sys_close(&ledger->fd);
 }
 
-int ledger_create(const struct ledger_location *location, struct ledger_header *header,
-                  struct ledger_page *first, mode_t mode, struct error *error)
+/* In place of what the umask and the directory gave it. Some file systems refuse either change. A
+ * group that is not the target's gets no more than others do. */
+static void follow_mode(const struct ledger *ledger, const struct ledger_draft *draft)
+{
+    mode_t mode = (draft->mode & 0666) | 0600;
+    bool group_matters = (mode >> 3 & 07) != (mode & 07);
+    if (group_matters && ledger->file.group != draft->group &&
+        fchown(ledger->fd, (uid_t)-1, draft->group) < 0)
+        mode = (mode & 0606) | (mode & 06) << 3;
+    if ((ledger->file.mode & 0777) != mode)
+        (void)fchmod(ledger->fd, mode);
+}
+
+static int write_draft(struct ledger *ledger, struct ledger_draft *draft, struct error *error)
 {
     _Alignas(LEDGER_PAGE) char pages[LEDGER_FIRST_NODE_PAGE + 1][LEDGER_PAGE] = {0};
-    stamp_seal(&header->stamp, sizeof *header, LEDGER_HEADER_MAGIC, LEDGER_VERSION);
+    struct ledger_header *header = &draft->header;
+    if (ledger_examine(ledger->fd, "", 0, &ledger->file) < 0)
+        return error_system(error, "cannot examine the ledger");
+    follow_mode(ledger, draft);
+    if (header->flags & LEDGER_LOCKS && !lock_node(ledger->fd, 0))
+        header->flags &= ~(uint32_t)LEDGER_LOCKS;
+    header->annex.self = ledger->file.id;
+    ledger_seal_header(header);
     memcpy(pages[LEDGER_HEADER_PAGE], header, sizeof *header);
-    if (first) {
-        first->open_id = header->open_id;
-        stamp_seal(&first->stamp, sizeof *first, LEDGER_PAGE_MAGIC, LEDGER_VERSION);
-        memcpy(pages[LEDGER_FIRST_NODE_PAGE], first, sizeof *first);
+    if (draft->first.state != NODE_BLANK) {
+        draft->first.open_id = header->open_id;
+        draft->first.annex.flags = header->flags & LEDGER_LOCKS ? NODE_LOCKS : 0;
+        ledger_seal_page(&draft->first);
+        memcpy(pages[LEDGER_FIRST_NODE_PAGE], &draft->first, sizeof draft->first);
     }
+    bool was_direct = ledger->direct;
+    if (write_pages(ledger, LEDGER_HEADER_PAGE, pages, sizeof pages, error) < 0)
+        return -1;
+    /* The lock went with the descriptor that was refused. */
+    return was_direct == ledger->direct ? 0 : write_draft(ledger, draft, error);
+}
+
+int ledger_create(const struct ledger_location *location, struct ledger_draft *draft,
+                  struct error *error)
+{
     struct ledger ledger;
-    if (open_file(location, O_RDWR | O_CREAT | O_EXCL, mode, &ledger) < 0)
+    draft->lock = -1;
+    if (open_file(location, O_RDWR | O_CREAT | O_EXCL, (draft->mode & 0666) | 0600, &ledger) < 0)
         return error_system(error, "cannot make the ledger %s", location->name);
-    int result = write_pages(&ledger, LEDGER_HEADER_PAGE, pages, sizeof pages, error);
+    int result = write_draft(&ledger, draft, error);
+    if (result == 0 && draft->header.flags & LEDGER_LOCKS)
+        draft->lock = ledger.fd;
+    else
+        ledger_close(&ledger);
     if (result < 0)
         unlinkat(location->directory, location->name, 0);
-    ledger_close(&ledger);
     return result;
 }

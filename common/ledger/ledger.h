@@ -13,14 +13,18 @@ enum { LEDGER_LEASE_MS = 1000 };
 struct ledger {
     int fd;
     bool writable;
+    bool frozen; /* its file system is read-only here, as a snapshot is */
     bool direct; /* opened with O_DIRECT */
-    uint32_t file_owner;
+    struct file_facts file;
     struct ledger_header header;
 };
 
 /* Opens the ledger and reads its header. ENOENT if there is none; ENOTSUP if something else has
  * its name; or as ledger_check_header. */
 int ledger_open(const struct ledger_location *location, struct ledger *ledger, struct error *error);
+/* The same without the header. */
+int ledger_open_file(const struct ledger_location *location, struct ledger *ledger,
+                     struct error *error);
 void ledger_close(struct ledger *ledger);
 
 int ledger_reread_header(struct ledger *ledger, struct error *error);
@@ -44,6 +48,14 @@ int ledger_write_page(struct ledger *ledger, uint32_t node, struct ledger_page *
 int ledger_read_bell(struct ledger *ledger, uint64_t *value, struct error *error);
 int ledger_ring(struct ledger *ledger, uint64_t value, struct error *error);
 
-/* Makes a ledger, with `first` as node 0's page unless it is NULL. EEXIST if there is one. */
-int ledger_create(const struct ledger_location *location, struct ledger_header *header,
-                  struct ledger_page *first, mode_t mode, struct error *error);
+struct ledger_draft {
+    struct ledger_header header; /* LEDGER_LOCKS asks for the lock, and stays if it was had */
+    struct ledger_page first;    /* node 0's page, unless it is NODE_BLANK */
+    mode_t mode;                 /* the target's: whoever may write that may ring the bell */
+    uint32_t group;
+    int lock; /* the result: with LEDGER_LOCKS, a descriptor for the caller to close; else -1 */
+};
+
+/* Makes a ledger under that one name. EEXIST if the name is taken. */
+int ledger_create(const struct ledger_location *location, struct ledger_draft *draft,
+                  struct error *error);

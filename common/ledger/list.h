@@ -1,12 +1,15 @@
-/* Finding the ledgers in a directory. */
+/* Finding the files that have ledgers in a tree of directories. */
 #pragma once
 
 #include "common/ledger/ledger.h"
 
-/* `target_name` is the name of the ledger's file in that directory. Both last for the call. */
-typedef void ledger_lister(void *context, const struct ledger_location *location,
-                           const char *target_name);
+struct ledger_lister {
+    /* For each file that may have a ledger, and each ledger whose file is gone. */
+    void (*visit)(void *context, const char *path);
+    /* For each directory that cannot be listed, with errno set. */
+    void (*fail)(void *context, const char *path);
+    void *context;
+};
 
-/* Calls `visit` for each ledger, damaged or not, in the order of their names. Fails with errno set
- * if the directory cannot be listed. */
-int ledger_list(const char *directory, ledger_lister *visit, void *context);
+/* Goes through the tree in the order of the names. Follows no symbolic link within it. */
+void ledger_list(const char *directory, const struct ledger_lister *lister);

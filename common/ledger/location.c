@@ -3,14 +3,15 @@
 #include "common/base/filesystem.h"
 #include "common/base/sys.h"
 #include "common/base/text.h"
-#include "common/format/ledger.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 int ledger_locate(const char *target, struct ledger_location *location, char resolved[PATH_MAX],
@@ -48,25 +49,64 @@ int ledger_exists(const struct ledger_location *location)
     return errno == ENOENT ? 0 : -1;
 }
 
-/* A ledger inherits its directory's stripes, and a size or a time makes Lustre ask every one. Not
+/* A size or an mtime makes Lustre ask every stripe, and a ledger inherits its directory's. Not
  * libc's statx, which the library guards. */
-int ledger_examine(int directory, const char *name, mode_t *mode, uint32_t *owner)
+int ledger_examine(int directory, const char *name, int flags, struct file_facts *facts)
 {
-    int flags = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW;
+    int common = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW;
+    unsigned wanted = STATX_TYPE | STATX_MODE | STATX_NLINK | STATX_UID | STATX_GID | STATX_INO;
     struct statx some;
     struct stat all;
-    if (syscall(SYS_statx, directory, name, flags, STATX_TYPE | STATX_UID, &some) == 0)
-        all = (struct stat){.st_mode = some.stx_mode, .st_uid = some.stx_uid};
-    else if (fstatat(directory, name, &all, flags) < 0)
+    if (syscall(SYS_statx, directory, name, common | flags, wanted | STATX_BTIME, &some) == 0) {
+        struct timespec birth = {some.stx_btime.tv_sec, some.stx_btime.tv_nsec};
+        bool born = some.stx_mask & STATX_BTIME && birth.tv_sec > 0 && birth.tv_sec < UINT32_MAX;
+        *facts = (struct file_facts){{some.stx_ino, born ? timespec_ns(birth) : 0},
+                                     some.stx_mode,
+                                     some.stx_uid,
+                                     some.stx_gid,
+                                     some.stx_nlink,
+                                     makedev(some.stx_dev_major, some.stx_dev_minor),
+                                     some.stx_blksize};
+        return 0;
+    }
+    if (errno == ENOENT || fstatat(directory, name, &all, common) < 0)
         return -1;
-    *mode = all.st_mode;
-    *owner = all.st_uid;
+    *facts = (struct file_facts){{all.st_ino, 0},        all.st_mode, all.st_uid,    all.st_gid,
+                                 (uint32_t)all.st_nlink, all.st_dev,  all.st_blksize};
     return 0;
 }
 
 int ledger_owner(const struct ledger_location *location, uint32_t *owner)
 {
-    mode_t mode;
+    struct file_facts facts;
     ledger_refresh(location);
-    return ledger_examine(location->directory, location->name, &mode, owner);
+    if (ledger_examine(location->directory, location->name, 0, &facts) < 0)
+        return -1;
+    *owner = facts.owner;
+    return 0;
+}
+
+bool ledger_name_leads_to(int directory, const char *name, struct file_id id)
+{
+    struct file_facts facts;
+    return *name && ledger_examine(directory, name, 0, &facts) == 0 && file_id_agrees(facts.id, id);
+}
+
+int ledger_search(int directory, struct file_id id, char name[256])
+{
+    int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing) {
+        sys_close(&fd);
+        return -1;
+    }
+    const struct dirent *entry;
+    do {
+        errno = 0;
+        entry = readdir(listing);
+    } while (entry && !(entry->d_ino == id.inode && ledger_name_leads_to(fd, entry->d_name, id)));
+    int code = errno, found = entry ? text_copy(name, 256, entry->d_name) : code ? -1 : 0;
+    closedir(listing);
+    errno = code;
+    return found;
 }

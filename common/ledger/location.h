@@ -2,7 +2,7 @@
  * "no such file" would make a pending target seem complete. */
 #pragma once
 
-#include "common/base/error.h"
+#include "common/format/ledger.h"
 
 #include <sys/types.h>
 
@@ -25,6 +25,18 @@ int ledger_exists(const struct ledger_location *location);
 /* Who owns the thing of that name. Returns 0, or -1 with errno set. */
 int ledger_owner(const struct ledger_location *location, uint32_t *owner);
 
-/* The type and owner alone, which cost less than a stat. With "" it examines `directory` itself,
- * which may then be any file. Refreshes nothing. Returns 0, or -1 with errno set. */
-int ledger_examine(int directory, const char *name, mode_t *mode, uint32_t *owner);
+struct file_facts {
+    struct file_id id;
+    mode_t mode;
+    uint32_t owner, group, links;
+    uint64_t device;
+    int64_t block_size;
+};
+
+/* Costs less than a stat. With "" it examines `directory` itself, which may then be any file.
+ * `flags` are those of statx. Refreshes no names. Returns 0, or -1 with errno set. */
+int ledger_examine(int directory, const char *name, int flags, struct file_facts *facts);
+/* Whether that name leads to that file. */
+bool ledger_name_leads_to(int directory, const char *name, struct file_id id);
+/* Reads the whole directory for a name of that file. 1 if found, 0 if not, or -1 with errno set. */
+int ledger_search(int directory, struct file_id id, char name[256]);

@@ -3,11 +3,15 @@
  * A node is alive as long as its page keeps changing, and a ring makes a live node write it. It
  * has drained what it had when the wait began once it answers one of this wait's own rings, or,
  * since another waiter's ring may replace ours, once it has finished two more rounds: the second
- * began after the first was reported. */
+ * began after the first was reported.
+ *
+ * A node is dead if its lock stays absent while its page does not change. One that then owes
+ * nothing counts as done, and the file as aborted. */
 #include "common/ledger/wait.h"
 
 #include "common/base/sys.h"
 #include "common/base/text.h"
+#include "common/ledger/locks.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -16,17 +20,22 @@
 enum {
     DOUBT_PATIENCE_MS = 3000,
     MOST_NAMED = 4,
+    /* An idle node reads the bell once a second. */
+    UNSURE_TIMEOUT_MS = 1500,
 };
 
 struct node_watch {
     uint64_t beat, first_rounds;
     int64_t changed_ms;
+    int64_t absent_ms; /* since when it has had no lock, or 0 */
     bool seen, settled;
 };
 
 struct tally {
     struct ledger_wait *wait;
-    uint32_t waited_for, unfinished, faults;
+    const struct ledger *ledger;
+    enum life all; /* from before the pages were read: a node writes its last page, then unlocks */
+    uint32_t waited_for, owing, faults, unattended;
     int64_t most_pending;
     struct error *error;
 };
@@ -54,6 +63,32 @@ static bool has_reached(const struct ledger_wait *wait, uint32_t node,
     return wait->goal == GOAL_SETTLED && page->state == NODE_OPEN && wait->nodes[node].settled;
 }
 
+static enum life life_of(struct tally *tally, uint32_t node, const struct ledger_page *page)
+{
+    struct ledger_wait *wait = tally->wait;
+    struct node_watch *watch = &wait->nodes[node];
+    enum life life = lock_probe(tally->ledger->fd, &wait->header, tally->all, node, page);
+    if (life != LIFE_ABSENT)
+        watch->absent_ms = 0;
+    else if (watch->absent_ms < watch->changed_ms || !watch->absent_ms)
+        watch->absent_ms = now_ms();
+    return life;
+}
+
+static bool is_dead(const struct ledger_wait *wait, uint32_t node, int64_t now)
+{
+    int64_t absent_ms = wait->nodes[node].absent_ms;
+    return wait->is_copy || (absent_ms && now - absent_ms >= LOCK_ABSENCE_MS);
+}
+
+/* A snapshot keeps inode numbers, so only its stillness tells it from a read-only mount. */
+static int64_t patience_ms(const struct tally *tally, enum life life)
+{
+    const struct ledger_wait *wait = tally->wait;
+    bool may_be_snapshot = tally->ledger->frozen && !wait->has_moved && life != LIFE_LOCKED;
+    return may_be_snapshot ? MIN(wait->timeout_ms, UNSURE_TIMEOUT_MS) : wait->timeout_ms;
+}
+
 static bool judge(void *context, uint32_t node, const struct ledger_page *page)
 {
     struct tally *tally = context;
@@ -63,6 +98,7 @@ static bool judge(void *context, uint32_t node, const struct ledger_page *page)
     if (page->state != NODE_BLANK) {
         if (!watch->seen)
             watch->first_rounds = page->rounds;
+        wait->has_moved |= watch->seen && watch->beat != page->beat;
         if (!watch->seen || watch->beat != page->beat)
             watch->changed_ms = now;
         watch->seen = true;
@@ -70,11 +106,22 @@ static bool judge(void *context, uint32_t node, const struct ledger_page *page)
         watch->settled |=
             page->answered - wait->token < wait->rings || page->rounds >= watch->first_rounds + 2;
     }
+    wait->aborted |= (page->annex.flags & NODE_ABORTED) != 0;
     if (page->state == NODE_DONE)
         return false;
-    tally->unfinished++;
+    wait->unfinished += page->state != NODE_LOST;
+    tally->owing++;
     if (page->state != NODE_LOST && has_reached(wait, node, page))
         return false;
+    enum life life = life_of(tally, node, page);
+    bool dead = node_is_at_work(page) && is_dead(wait, node, now);
+    if (dead && node_owes_nothing(page)) {
+        tally->owing--;
+        wait->aborted = true;
+        return false;
+    }
+    tally->unattended += life != LIFE_LOCKED && page->state != NODE_LOST;
+    uint32_t faults = tally->faults;
     int code = page->code ? page->code : EIO;
     if (page->state == NODE_FAILED) {
         blame(tally, node, page, code, "failed");
@@ -82,12 +129,18 @@ static bool judge(void *context, uint32_t node, const struct ledger_page *page)
         blame(tally, node, page, code, "holds its logs");
     } else if (page->state == NODE_LOST) {
         blame(tally, node, page, code, "lost data");
-    } else if (now - MAX(watch->changed_ms, wait->started_ms) > wait->timeout_ms) {
+    } else if (dead) {
+        blame(tally, node, page, EIO,
+              wait->is_copy ? "had not drained it when this copy was made"
+                            : "is dead, and owes it data");
+    } else if (now - MAX(watch->changed_ms, wait->started_ms) > patience_ms(tally, life)) {
         char fault[64];
         text_format(fault, sizeof fault, "has been silent for %s",
-                    text_duration((double)wait->timeout_ms / 1000).text);
+                    text_duration((double)patience_ms(tally, life) / 1000).text);
         blame(tally, node, page, ETIMEDOUT, fault);
     }
+    wait->unsure +=
+        tally->faults > faults && !dead && life != LIFE_ABSENT && page->state != NODE_LOST;
     wait->pending_bytes += page->pending_bytes;
     if (tally->waited_for++ == 0 || page->pending_bytes > tally->most_pending) {
         tally->most_pending = page->pending_bytes;
@@ -117,14 +170,19 @@ static enum ledger_outcome survey(struct ledger_wait *wait, struct ledger *ledge
         error_system(error, "cannot watch the ledger");
         return LEDGER_TROUBLE;
     }
-    struct tally tally = {.wait = wait, .error = error};
-    wait->pending_bytes = 0;
+    struct tally tally = {.wait = wait, .ledger = ledger, .error = error};
+    if (wait->proves_death)
+        tally.all = lock_probe_all(ledger->fd, &ledger->header);
+    wait->pending_bytes = wait->unfinished = wait->unsure = 0;
+    wait->aborted = ledger->header.flags & LEDGER_ABORTED;
     if (ledger_each_page(ledger, judge, &tally, error) < 0)
         return LEDGER_TROUBLE;
+    if (tally.unattended && wait->yields && !wait->is_copy)
+        return LEDGER_UNATTENDED;
     if (tally.faults && (!wait->thorough || tally.faults == tally.waited_for))
         return LEDGER_BROKEN;
     if (!tally.waited_for)
-        return tally.unfinished ? LEDGER_REACHED : LEDGER_ALL_DONE;
+        return tally.owing ? LEDGER_REACHED : LEDGER_ALL_DONE;
     ring_if_due(wait, ledger);
     return LEDGER_WAITING;
 }
@@ -157,6 +215,18 @@ static enum ledger_outcome look(struct ledger_wait *wait, struct error *error)
     }
     ledger_close(&ledger);
     return outcome;
+}
+
+struct ledger_wait ledger_wait_on(const struct ledger_found *found, enum ledger_goal goal,
+                                  int64_t timeout_ms)
+{
+    return (struct ledger_wait){
+        .location = &found->location,
+        .goal = goal,
+        .open_id = found->open_id,
+        .timeout_ms = found->tie == TIE_UNSURE ? MIN(timeout_ms, UNSURE_TIMEOUT_MS) : timeout_ms,
+        .proves_death = true,
+        .is_copy = found->tie == TIE_COPY};
 }
 
 enum ledger_outcome ledger_wait_step(struct ledger_wait *wait, struct error *error)

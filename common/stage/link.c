@@ -9,7 +9,8 @@
 
 void link_init(struct link *link, struct link_hooks hooks)
 {
-    *link = (struct link){.client = {.socket = -1, .control = -1}, .hooks = hooks, .ahead.fd = -1};
+    *link = (struct link){
+        .client = {.socket = -1, .control = -1}, .hooks = hooks, .ledger_lock = -1, .ahead.fd = -1};
 }
 
 int link_connect(struct link *link, const struct place *place, int64_t timeout_ms,
@@ -41,6 +42,8 @@ static int converse(struct link *link, const struct message *request, struct mes
     bool with_file = request->type == MESSAGE_ATTACH || request->type == MESSAGE_REATTACH ||
                      (request->flags & FLAG_FLUSH);
     struct message_fds sent = {with_file ? 2 : 0, {link->file.fd, link->file.directory}}, got;
+    if (request->type == MESSAGE_ACTIVATE && link->ledger_lock >= 0)
+        sent = (struct message_fds){1, {link->ledger_lock}};
     if (client_send(client, request, &sent, error) < 0 ||
         client_receive(client, reply, &got, error) < 0)
         return -1;
@@ -94,6 +97,7 @@ int link_attach(struct link *link, struct link_file file, const struct message *
 void link_close(struct link *link)
 {
     sys_close(&link->ahead.fd);
+    sys_close(&link->ledger_lock);
     board_unmap(link->board);
     link->board = NULL;
     link->slot = NULL;

@@ -27,6 +27,7 @@ struct link {
     struct client client;
     struct link_hooks hooks;
     struct link_file file;
+    int ledger_lock; /* holds the node's lock on the ledger, which ACTIVATE shares; or -1 */
 
     /* Once attached; until then the pointers are NULL. */
     uint64_t entry;

@@ -2,7 +2,8 @@
 
 #include "common/base/say.h"
 #include "common/base/sys.h"
-#include "common/ledger/claim.h"
+#include "common/ledger/locks.h"
+#include "common/ledger/names.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/progress_meter.h"
 
@@ -10,11 +11,6 @@
 #include <stdlib.h>
 
 enum { POLL_MS = 100 };
-
-static bool may_be_working(const struct ledger_page *page)
-{
-    return page->state == NODE_BLANK || page->state == NODE_OPEN || page->state == NODE_DRAINING;
-}
 
 /* Returns 0 if no node is at work, or fails with EBUSY, naming one that is. */
 static int listen_for_nodes(struct ledger *ledger, struct ledger_page *before,
@@ -26,7 +22,7 @@ static int listen_for_nodes(struct ledger *ledger, struct ledger_page *before,
     bool unfinished = false;
     int64_t pending = 0;
     for (uint32_t i = 0; i < nodes; i++) {
-        unfinished |= may_be_working(&before[i]);
+        unfinished |= node_is_at_work(&before[i]);
         pending = add_numbers(pending, clamp_number(before[i].pending_bytes));
     }
     if (unfinished && ledger_ring(ledger, sys_random_id(), error) < 0)
@@ -39,7 +35,7 @@ static int listen_for_nodes(struct ledger *ledger, struct ledger_page *before,
         sys_sleep_ms(POLL_MS);
         result = ledger_read_all_pages(ledger, after, error);
         for (uint32_t i = 0; result == 0 && i < nodes; i++)
-            if (may_be_working(&before[i]) && after[i].beat != before[i].beat)
+            if (node_is_at_work(&before[i]) && after[i].beat != before[i].beat)
                 result = error_set(error, EBUSY, "%s is still at work on it; run: spillway wait",
                                    *after[i].host ? after[i].host : "a node");
     }
@@ -47,13 +43,14 @@ static int listen_for_nodes(struct ledger *ledger, struct ledger_page *before,
     return result;
 }
 
-static int check_abandoned(const struct named_file *file, int64_t timeout_ms, uint64_t *open_id,
+static int check_abandoned(const struct ledger_found *found, int64_t timeout_ms,
                            struct error *error)
 {
     struct ledger ledger;
-    if (ledger_open(&file->location, &ledger, error) < 0)
+    if (found->tie == TIE_NONE || found->tie == TIE_COPY)
+        return 0;
+    if (ledger_open(&found->location, &ledger, error) < 0)
         return error->code == ENOENT || error->code == ENODATA || error->code == EBADMSG ? 0 : -1;
-    *open_id = ledger.header.open_id;
     struct ledger_page *pages = grow(NULL, ledger.header.nodes, 2 * sizeof *pages);
     int result = listen_for_nodes(&ledger, pages, pages + ledger.header.nodes, timeout_ms, error);
     free(pages);
@@ -61,14 +58,38 @@ static int check_abandoned(const struct named_file *file, int64_t timeout_ms, ui
     return result;
 }
 
+/* A daemon that is only restarting writes its page at once. */
+static int64_t patience_for(const struct ledger_view *view, int64_t timeout_ms)
+{
+    for (uint32_t i = 0; i < view->page_count; i++)
+        if (node_is_at_work(&view->pages[i]) && !view_says_dead(view, i))
+            return timeout_ms;
+    return MIN(timeout_ms, LOCK_ABSENCE_MS);
+}
+
+static int forget(const struct ledger_target *target, const struct ledger_found *found,
+                  struct error *error)
+{
+    enum { MOST_TRIES = 3 };
+    int result = 0;
+    for (int tries = 1;
+         found->tie != TIE_NONE && (result = ledger_forget(target, found, error)) < 0 &&
+         error->code == EAGAIN && tries < MOST_TRIES;
+         tries++)
+        sys_sleep_ms(POLL_MS);
+    return result;
+}
+
 int accept_incomplete(const struct named_file *file, int64_t timeout_ms)
 {
     struct error error;
-    uint64_t open_id = 0;
+    struct ledger_found found;
+    struct ledger_target target = named_file_find(file, &found);
     struct finding finding = named_file_examine(file);
-    int result = check_abandoned(file, timeout_ms, &open_id, &error);
+    int result = check_abandoned(&found, patience_for(&finding.view, timeout_ms), &error);
     if (result == 0)
-        result = ledger_remove(&file->location, open_id, &error);
+        result = forget(&target, &found, &error);
+    ledger_found_close(&found);
     if (result < 0) {
         say(SAY_ERROR, "%s: not accepted: %s", file->path, error.text);
         finding_free(&finding);
@@ -77,7 +98,7 @@ int accept_incomplete(const struct named_file *file, int64_t timeout_ms)
     printf("%s: accepted as it is, and no longer marked incomplete\n", escaped(file->path).text);
     for (size_t i = 0; i < finding.view.page_count; i++) {
         const struct ledger_page *page = &finding.view.pages[i];
-        if (page->state != NODE_DONE)
+        if (page->state != NODE_DONE && !node_owes_nothing(page))
             printf("  it lacks data of node %zu (%s), which was %s\n", i, escaped(page->host).text,
                    node_state_name(page->state));
     }

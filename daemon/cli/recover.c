@@ -127,6 +127,9 @@ static int without_logs(const struct mender *mender)
     int status = finding.exit_status;
     if (status != EXIT_DONE && invocation->force && !needs_logs) {
         status = accept_incomplete(named, invocation->settings.timeout_ms);
+    } else if (finding.verdict.state == VERDICT_ABORTED && !needs_logs) {
+        show_finding(&finding, stderr, "spillway: nothing to recover: ");
+        status = EXIT_DONE;
     } else if (status != EXIT_DONE) {
         say(SAY_ERROR, "%s: this node has no logs of it to act on", named->path);
         show_finding(&finding, stderr, "spillway: ");
@@ -142,12 +145,17 @@ static int without_logs(const struct mender *mender)
 }
 
 /* This node's part is done; other nodes' parts may not be. */
-static void tell_what_remains(const struct mender *mender)
+static int see_what_remains(const struct mender *mender)
 {
+    const struct invocation *invocation = mender->invocation;
     struct finding finding = named_file_examine(&mender->named);
-    if (finding.exit_status != EXIT_DONE && output_flush())
+    int status = EXIT_DONE;
+    if (finding.verdict.state == VERDICT_ABORTED && invocation->force)
+        status = accept_incomplete(&mender->named, invocation->settings.timeout_ms);
+    else if (finding.exit_status != EXIT_DONE && output_flush())
         show_finding(&finding, stderr, "spillway: ");
     finding_free(&finding);
+    return status;
 }
 
 static int mend_all(struct mender *mender)
@@ -177,7 +185,7 @@ static int mend_all(struct mender *mender)
     else if (mender->name && !mended)
         return without_logs(mender);
     else if (mender->named.location.directory >= 0)
-        tell_what_remains(mender);
+        return see_what_remains(mender);
     return EXIT_DONE;
 }
 

@@ -7,15 +7,15 @@
 
 enum { NODES_SHOWN = 20 };
 
-static void print_node(uint32_t node, const struct ledger_page *page, FILE *to)
+static void print_node(uint32_t node, const struct ledger_page *page, bool dead, FILE *to)
 {
     fprintf(to, "  node %" PRIu32, node);
     if (page->state == NODE_BLANK)
         fputs(" has not reported\n", to);
     else
-        fprintf(to, " (%s): %s, %s pending%s%s\n", escaped(page->host).text,
+        fprintf(to, " (%s): %s, %s pending%s%s%s\n", escaped(page->host).text,
                 node_state_name(page->state), text_size(clamp_number(page->pending_bytes)).text,
-                *page->text ? ": " : "", escaped(page->text).text);
+                dead ? ", dead" : "", *page->text ? ": " : "", escaped(page->text).text);
 }
 
 void show_finding(const struct finding *finding, FILE *to, const char *prefix)
@@ -34,9 +34,9 @@ void show_finding(const struct finding *finding, FILE *to, const char *prefix)
     for (int troubled = 1; troubled >= 0; troubled--) {
         for (uint32_t i = 0; i < view->page_count; i++) {
             const struct ledger_page *page = &view->pages[i];
-            if (page->state != NODE_DONE && (*page->text != '\0') == troubled &&
+            if (page->state != NODE_DONE && (*page->text || view_says_dead(view, i)) == troubled &&
                 unfinished++ < NODES_SHOWN)
-                print_node(i, page, to);
+                print_node(i, page, view_says_dead(view, i), to);
         }
     }
     if (unfinished > NODES_SHOWN)
@@ -48,12 +48,12 @@ static json_t *text_or_null(const char *bytes)
     return *bytes ? json_string(escaped(bytes).text) : json_null();
 }
 
-static json_t *describe_node(uint32_t node, const struct ledger_page *page)
+static json_t *describe_node(uint32_t node, const struct ledger_page *page, bool dead)
 {
-    return json_pack("{sI so ss ss sI}", "node", (json_int_t)node, "error",
+    return json_pack("{sI so ss ss sI sb}", "node", (json_int_t)node, "error",
                      text_or_null(page->text), "host", escaped(page->host).text, "state",
                      node_state_name(page->state), "pending_bytes",
-                     (json_int_t)clamp_number(page->pending_bytes));
+                     (json_int_t)clamp_number(page->pending_bytes), "dead", dead);
 }
 
 json_t *show_finding_as_json(const struct finding *finding)
@@ -65,7 +65,7 @@ json_t *show_finding_as_json(const struct finding *finding)
         text_format(open_id, sizeof open_id, "%016" PRIx64, view->header.open_id);
     json_t *nodes = json_array();
     for (uint32_t i = 0; i < view->page_count; i++)
-        json_array_append_new(nodes, describe_node(i, &view->pages[i]));
+        json_array_append_new(nodes, describe_node(i, &view->pages[i], view_says_dead(view, i)));
     return json_pack("{ss ss sI ss so so so}", "path", escaped(finding->path).text, "state",
                      verdict_name(verdict->state), "pending_bytes",
                      (json_int_t)verdict->pending_bytes, "job", escaped(view->header.job).text,

@@ -59,13 +59,13 @@ static int attach(struct trial *trial, enum drain_mode mode, struct error *error
     if (link_attach(&trial->link, file, &request, &reply, error) < 0)
         return error_wrap(error, "the daemon does not take the file");
 
-    struct ledger_header header = {.open_id = trial->open_id,
-                                   .inode = about.st_ino,
-                                   .created_ns = clock_ns(CLOCK_REALTIME),
-                                   .owner = geteuid(),
-                                   .nodes = 1};
-    text_copy(header.name, sizeof header.name, basename(trial->path));
-    if (ledger_create(&trial->location, &header, NULL, 0600, error) < 0)
+    struct ledger_draft draft = {.header = {.open_id = trial->open_id,
+                                            .inode = about.st_ino,
+                                            .created_ns = clock_ns(CLOCK_REALTIME),
+                                            .owner = geteuid(),
+                                            .nodes = 1}};
+    text_copy(draft.header.name, sizeof draft.header.name, basename(trial->path));
+    if (ledger_create(&trial->location, &draft, error) < 0)
         return -1;
     return link_request(&trial->link, MESSAGE_ACTIVATE, 0, error);
 }

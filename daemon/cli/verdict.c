@@ -30,10 +30,34 @@ static struct verdict without_header(const struct error *error)
     return conclude(VERDICT_FAILED, error->text);
 }
 
-/* `nodes` counts them by state. */
-static struct verdict weigh(const struct ledger_view *view, const uint32_t nodes[NODE_STATE_END])
+struct census {
+    uint32_t nodes[NODE_STATE_END]; /* one that is gone and owes nothing counts as done */
+    uint32_t dead;                  /* of the others */
+    bool aborted;
+    int64_t pending_bytes;
+};
+
+static struct census count_nodes(const struct ledger_view *view)
+{
+    struct census census = {.aborted = view->header.flags & LEDGER_ABORTED};
+    for (uint32_t i = 0; i < view->page_count; i++) {
+        const struct ledger_page *page = &view->pages[i];
+        bool gone = view_says_dead(view, i) || view->is_copy;
+        bool settled = gone && node_owes_nothing(page);
+        census.nodes[settled ? NODE_DONE : page->state]++;
+        census.dead += gone && !settled && node_is_at_work(page);
+        census.aborted |= settled || page->annex.flags & NODE_ABORTED;
+        census.pending_bytes = add_numbers(census.pending_bytes, clamp_number(page->pending_bytes));
+    }
+    return census;
+}
+
+static struct verdict weigh(const struct ledger_view *view, const struct census *census)
 {
     const struct ledger_header *header = &view->header;
+    const uint32_t *nodes = census->nodes;
+    if (view->is_copy && nodes[NODE_DONE] < header->nodes)
+        return lacks_data("it is a copy of a file that was not complete");
     if (nodes[NODE_FAILED] || nodes[NODE_HELD])
         return conclude(
             VERDICT_FAILED,
@@ -44,9 +68,15 @@ static struct verdict weigh(const struct ledger_view *view, const uint32_t nodes
     if (nodes[NODE_LOST])
         return lacks_data("data was lost");
     if (nodes[NODE_DONE] < header->nodes)
-        return conclude(VERDICT_PENDING, "");
+        return conclude(VERDICT_PENDING,
+                        census->dead ? "dead nodes owe it data. On each, run: spillway recover"
+                                     : "");
     if (header->flags & LEDGER_MARKED)
         return lacks_data(*header->note ? header->note : "it lacks data of an earlier open");
+    if (census->aborted)
+        return conclude(VERDICT_ABORTED,
+                        "its job never closed it, so it may be only partly written. "
+                        "Write it again, or accept it with: spillway recover --force");
     return conclude(VERDICT_COMPLETE, "");
 }
 
@@ -56,14 +86,9 @@ struct verdict verdict_of(const struct ledger_view *view)
         return without_header(&view->error);
     if (view->error.code)
         return conclude(VERDICT_FAILED, view->error.text);
-    uint32_t nodes[NODE_STATE_END] = {0};
-    int64_t pending = 0;
-    for (uint32_t i = 0; i < view->page_count; i++) {
-        nodes[view->pages[i].state]++;
-        pending = add_numbers(pending, clamp_number(view->pages[i].pending_bytes));
-    }
-    struct verdict verdict = weigh(view, nodes);
-    verdict.pending_bytes = pending;
+    struct census census = count_nodes(view);
+    struct verdict verdict = weigh(view, &census);
+    verdict.pending_bytes = census.pending_bytes;
     return verdict;
 }
 
@@ -71,7 +96,8 @@ const char *verdict_name(enum verdict_state state)
 {
     static const char *const names[] = {[VERDICT_COMPLETE] = "complete",
                                         [VERDICT_PENDING] = "pending",
-                                        [VERDICT_FAILED] = "failed"};
+                                        [VERDICT_FAILED] = "failed",
+                                        [VERDICT_ABORTED] = "aborted"};
     return names[state];
 }
 

@@ -3,15 +3,17 @@
 
 #include "common/format/ledger.h"
 
-enum verdict_state { VERDICT_COMPLETE, VERDICT_PENDING, VERDICT_FAILED };
+enum verdict_state { VERDICT_COMPLETE, VERDICT_PENDING, VERDICT_FAILED, VERDICT_ABORTED };
 
 /* What one look at a file and its ledger found. Its texts may hold any bytes. */
 struct ledger_view {
     struct error error;          /* of ledger_open if there is no header; else of the pages */
     struct ledger_header header; /* if `has_header` */
     bool has_header;
-    bool replaced; /* the name leads to another inode than the header's */
+    bool replaced; /* the name leads to another inode than the header's, for a reason unknown */
+    bool is_copy;  /* the ledger came with a copy of the file */
     struct ledger_page *pages;
+    bool *dead;          /* for each of those nodes, whether it is proved to be; or NULL */
     uint32_t page_count; /* fewer than the header's nodes only after an error */
 };
 
@@ -20,6 +22,11 @@ struct verdict {
     int64_t pending_bytes;
     char why[1024]; /* may be empty */
 };
+
+static inline bool view_says_dead(const struct ledger_view *view, uint32_t node)
+{
+    return view->dead && view->dead[node];
+}
 
 struct verdict verdict_of(const struct ledger_view *view);
 const char *verdict_name(enum verdict_state state);

@@ -12,6 +12,7 @@
 #include "daemon/cli/show_finding.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 
 enum { FIRST_REST_MS = 5, LONGEST_REST_MS = 200 };
@@ -146,11 +147,12 @@ static void revive_own(struct waiter *waiter)
 static enum ledger_outcome follow_ledger(struct waiter *waiter, const struct named_file *file,
                                          struct error *error)
 {
-    struct ledger_wait wait = {.location = &file->location,
-                               .goal = GOAL_COMPLETE,
-                               .timeout_ms = waiter->invocation->settings.timeout_ms};
-    enum ledger_outcome outcome;
-    while ((outcome = ledger_wait_step(&wait, error)) == LEDGER_WAITING) {
+    struct ledger_found found;
+    (void)named_file_find(file, &found);
+    struct ledger_wait wait =
+        ledger_wait_on(&found, GOAL_COMPLETE, waiter->invocation->settings.timeout_ms);
+    enum ledger_outcome outcome = LEDGER_GONE;
+    while (found.tie != TIE_NONE && (outcome = ledger_wait_step(&wait, error)) == LEDGER_WAITING) {
         char what[768];
         text_format(what, sizeof what, "%s%s%s", file->path, *wait.slowest ? " from " : "",
                     wait.slowest);
@@ -160,8 +162,27 @@ static enum ledger_outcome follow_ledger(struct waiter *waiter, const struct nam
         revive_own(waiter);
     }
     ledger_wait_end(&wait);
+    ledger_found_close(&found);
     progress_end(&waiter->progress);
     return outcome;
+}
+
+/* A daemon that has just been started may take a while to lock all of its files' ledgers again. */
+static bool is_coming_back(const struct waiter *waiter, const struct finding *finding)
+{
+    struct daemons daemons;
+    char open_id[17];
+    bool draining = false;
+    text_format(open_id, sizeof open_id, "%016" PRIx64, finding->view.header.open_id);
+    if (daemons_find(&daemons, &waiter->invocation->settings) == 0) {
+        struct node_status node = node_status_take(&daemons);
+        for (size_t i = 0; i < node.file_count; i++)
+            draining |= !strcmp(node.files[i].open_id, open_id) &&
+                        node.files[i].known_state == STATUS_DRAINING;
+        node_status_free(&node);
+    }
+    daemons_free(&daemons);
+    return draining;
 }
 
 /* The verdict decides, not the ledger's going: another open may have taken its place. */
@@ -174,9 +195,13 @@ static int wait_for_file(const struct named_file *file, void *context)
         bool broken = outcome == LEDGER_BROKEN || outcome == LEDGER_TROUBLE;
         struct finding finding = named_file_examine(file);
         int status = finding.exit_status;
+        if (status == EXIT_PENDING && broken && error.code != ETIMEDOUT &&
+            is_coming_back(waiter, &finding))
+            broken = false;
         bool again = status == EXIT_PENDING && !broken && rest(waiter, FIRST_REST_MS);
         if (status == EXIT_PENDING && broken) {
-            say(SAY_ERROR, "%s: %s", file->path, error.text);
+            say(SAY_ERROR, "%s: %s. Run on the nodes named: spillway recover", file->path,
+                error.text);
             status = EXIT_FAILED;
         } else if (status != EXIT_DONE && !again) {
             show_finding(&finding, stderr, "spillway: ");

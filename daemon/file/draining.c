@@ -264,6 +264,8 @@ int64_t draining_step(struct file *file)
         move_pass(file, PASS_WAITING);
         drain_pace_wake(&file->draining->pace, now);
     }
+    if (reports_come_first(file))
+        return NEVER;
     int64_t due = batch_due(file, urgent, now);
     return due > now ? due : start_due_batch(file, urgent, checked);
 }
@@ -286,6 +288,7 @@ void draining_force(struct file *file, uint64_t ticket)
 
 void draining_begin_stop(struct file *file)
 {
+    reports_begin_stop(file);
     if (!health_is_stuck(file->health.state))
         file->draining->stop_ticket = tickets_take(&file->drains);
 }
@@ -293,5 +296,5 @@ void draining_begin_stop(struct file *file)
 bool draining_may_stop(const struct file *file)
 {
     return !ticket_waits(&file->drains, file->draining->stop_ticket) &&
-           (file->state == FILE_OPEN || !file_is_busy(file));
+           (file->state == FILE_OPEN ? !reports_is_writing(file) : !file_is_busy(file));
 }

@@ -94,6 +94,15 @@ bool file_is_busy(const struct file *file)
            file->store.board->direct_flush == DIRECT_FLUSH_OWED;
 }
 
+bool file_was_aborted(const struct file *file)
+{
+    const struct board *board = file->store.board;
+    for (uint32_t i = 0; i < board_slots(board); i++)
+        if (board->slot[i].state == SLOT_ABORTED)
+            return true;
+    return false;
+}
+
 bool file_has_loss(const struct file *file)
 {
     return (file->progress->flags & (PROGRESS_LOST | PROGRESS_CUT)) ||

@@ -94,6 +94,8 @@ void file_release_segments(struct file *file);
 bool file_is_pending(const struct file *file);
 /* Whether a worker has a task of it, or is about to get its owed flush. */
 bool file_is_busy(const struct file *file);
+/* Whether a rank has ended without closing it. */
+bool file_was_aborted(const struct file *file);
 bool file_has_loss(const struct file *file);
 int64_t file_staged_bytes(const struct file *file);
 int64_t file_pending_bytes(const struct file *file);

@@ -8,7 +8,25 @@ enum {
     IDLE_POLL_MS = 1000,
     NODES_A_POLL_MS = 20,
     PROGRESS_REPORT_MS = 1000,
+    /* A burst that is synced sooner than this costs no page, nor does a shorter lull. */
+    TELL_DEBT_MS = 20,
+    TELL_CAUGHT_UP_MS = 100,
 };
+
+static bool says_caught_up(const struct ledger_page *page)
+{
+    return page->annex.flags & NODE_CAUGHT_UP;
+}
+
+int64_t report_debt_due(struct report_history *history, bool pending, int64_t now)
+{
+    if (pending != history->pending)
+        history->since_ms = now;
+    history->pending = pending;
+    if (says_caught_up(&history->page) != pending)
+        return NEVER;
+    return history->since_ms + (pending ? TELL_DEBT_MS : TELL_CAUGHT_UP_MS);
+}
 
 /* Other nodes take a change of the mtime as ours if it is within `timeout` of `writing_ns`. */
 bool report_announces(const struct ledger_page *page, int64_t timeout_ms, int64_t wall_ns)
@@ -38,6 +56,11 @@ void report_compose(const struct report_history *history, const struct report_fa
                                  .state = state_of(facts)};
     if (page->state != NODE_DONE && facts->writing)
         page->writing_ns = facts->wall_ns;
+    if (page->state == NODE_OPEN && !facts->pending &&
+        (facts->steady || says_caught_up(&history->page)))
+        page->annex.flags |= NODE_CAUGHT_UP;
+    if (facts->aborted)
+        page->annex.flags |= NODE_ABORTED;
 }
 
 static bool has_news(const struct report_history *history, const struct report_facts *facts,
@@ -45,6 +68,8 @@ static bool has_news(const struct report_history *history, const struct report_f
 {
     const struct ledger_page *old = &history->page;
     if (history->must_write || page->rounds != old->rounds)
+        return true;
+    if (facts->steady && says_caught_up(page) != says_caught_up(old))
         return true;
     /* On one node, a close that waits will soon remove the ledger anyway. */
     bool fleeting = page->state == NODE_DRAINING && old->state == NODE_OPEN && facts->nodes == 1 &&

@@ -20,6 +20,8 @@ struct report_history {
     int64_t written_ms, visited_ms;
     int64_t retry_ms; /* no visit comes before this */
     bool must_write;  /* even if the page says nothing new */
+    bool pending;     /* as last seen, */
+    int64_t since_ms; /* and since when */
 };
 
 /* Of a file that is open, draining or discarding. */
@@ -30,6 +32,8 @@ struct report_facts {
     enum file_state state;
     enum health_state health;
     bool pending;
+    bool steady;     /* that has been so for long enough to be told: see report_debt_due */
+    bool aborted;    /* a rank has ended without closing it */
     bool lost;       /* logs were damaged */
     bool writing;    /* to the target: about to, or just now */
     bool busy;       /* a worker has a task of the file */
@@ -48,6 +52,9 @@ enum report_action {
     REPORT_FINISH, /* write the last page */
 };
 
+/* When the page should tell that the node has caught up, or no longer has; or NEVER. Until then a
+ * node that dies is taken at its last word. */
+int64_t report_debt_due(struct report_history *history, bool pending, int64_t now);
 /* All but the host and the error. */
 void report_compose(const struct report_history *history, const struct report_facts *facts,
                     struct ledger_page *page);

@@ -24,6 +24,9 @@ struct reports {
     int failures;
     int64_t explained_ms;
     bool shared;
+    bool hurried, stopping;
+    uint32_t promised; /* NODE_CAUGHT_UP, if the page of the visit under way has it */
+    int offered;       /* a rank's descriptor with the lock, until a visit may have it; or -1 */
     struct task task;
     struct ledger_task visit;
 };
@@ -32,16 +35,27 @@ struct reports *reports_new(void)
 {
     struct reports *reports = calloc(1, sizeof *reports);
     if (reports) {
-        reports->visit.ledger.fd = -1;
-        reports->history.visited_ms = reports->history.written_ms = now_ms();
+        reports->visit.ledger.fd = reports->visit.lock = reports->offered = -1;
+        reports->visit.may_lock = true;
+        reports->history.since_ms = reports->history.visited_ms = reports->history.written_ms =
+            now_ms();
     }
     return reports;
 }
 
 void reports_close(struct file *file)
 {
-    pool_close(&file->set->pool, file->store.identity.device, file->reports->visit.ledger.fd);
-    file->reports->visit.ledger.fd = -1;
+    struct reports *reports = file->reports;
+    int *fds[] = {&reports->visit.ledger.fd, &reports->visit.lock, &reports->offered};
+    for (size_t i = 0; i < COUNT_OF(fds); i++) {
+        pool_close(&file->set->pool, file->store.identity.device, *fds[i]);
+        *fds[i] = -1;
+    }
+}
+
+static bool has_ledger(const struct file *file)
+{
+    return file->store.board->active && !file->store.board->deleted;
 }
 
 static void finish(struct file *file)
@@ -70,7 +84,7 @@ static void visit_done(struct task *task)
     history->visited_ms = now_ms();
     reports->failures = visit->error.code ? reports->failures + 1 : 0;
     if (visit->kind == LEDGER_TASK_FINISH &&
-        (!visit->error.code || foreign || !file->store.board->active ||
+        (!visit->error.code || foreign || !has_ledger(file) ||
          (file->state == FILE_DISCARDING && reports->failures >= MOST_TRIES_TO_DISCARD))) {
         finish(file);
     } else if (visit->error.code) {
@@ -102,6 +116,12 @@ static void start_visit(struct file *file, enum ledger_task_kind kind)
     visit->store = &file->store;
     visit->kind = kind;
     visit->directory = file->directory;
+    reports->promised = visit->page.annex.flags & NODE_CAUGHT_UP;
+    visit->may_point = TAILQ_EMPTY(&file->waiters) && !reports->stopping;
+    if (visit->lock < 0) {
+        visit->lock = reports->offered;
+        reports->offered = -1;
+    }
     text_copy(visit->page.host, sizeof visit->page.host, file->set->host);
     struct error error;
     if (file_complaint(file, &error)) {
@@ -114,7 +134,7 @@ static void start_visit(struct file *file, enum ledger_task_kind kind)
     if (visit->explain)
         reports->explained_ms = now_ms();
     if (kind != LEDGER_TASK_LISTEN)
-        reports->history.must_write = false;
+        reports->history.must_write = reports->hurried = false;
     reports->task = (struct task){.run = run_visit,
                                   .done = visit_done,
                                   .owner = file,
@@ -140,7 +160,8 @@ static struct report_facts gather_facts(const struct file *file)
                    batch_task_wrote_within(file->batch, WRITING_LINGERS_MS),
         .busy = file_is_busy(file),
         .awaited = !TAILQ_EMPTY(&file->waiters),
-        .has_ledger = board->active,
+        .aborted = file_was_aborted(file),
+        .has_ledger = has_ledger(file),
         .foreign = file->reports->visit.error.code == CUSTODY_HELD,
         .pending_bytes = file_pending_bytes(file),
         .logged_call = file_logged_call(file),
@@ -161,19 +182,68 @@ int64_t reports_step(struct file *file)
     report_end_round(&reports->history, &file->drains);
     if (reports->task.busy || file_state_is_finished(file->state) || file->state == FILE_UNREADABLE)
         return NEVER;
+    /* Nobody can ever read what a dead job wrote to a file that it had deleted. */
+    if (file->store.board->deleted && file->state == FILE_DRAINING && file_is_pending(file) &&
+        file_was_aborted(file))
+        file_discard(file);
     struct report_facts facts = gather_facts(file);
+    int64_t debt_due = report_debt_due(&reports->history, facts.pending, facts.now_ms);
+    facts.steady = reports->hurried || reports->stopping || debt_due <= facts.now_ms;
     struct ledger_page *page = &reports->visit.page;
     report_compose(&reports->history, &facts, page);
     int64_t due;
     enum report_action action = report_decide(&reports->history, &facts, page, &due);
     if (action != REPORT_WAIT)
         start_visit(file, kinds[action]);
-    return due;
+    return facts.steady ? due : MIN(due, debt_due);
+}
+
+void reports_take_lock(struct file *file, int *fd)
+{
+    if (file->reports->offered >= 0)
+        return;
+    file->reports->offered = *fd;
+    *fd = -1;
+}
+
+void reports_begin_stop(struct file *file)
+{
+    file->reports->stopping = true;
+}
+
+static bool is_true(const struct file *file)
+{
+    const struct reports *reports = file->reports;
+    uint32_t truth = file->state == FILE_OPEN && !file_is_pending(file) ? NODE_CAUGHT_UP : 0;
+    if (reports->failures > 0 || !has_ledger(file) || file_state_is_finished(file->state) ||
+        (truth && (health_is_stuck(file->health.state) || file_has_loss(file))))
+        return true;
+    return (reports->history.page.annex.flags & NODE_CAUGHT_UP) == truth &&
+           (!reports_is_writing(file) || reports->promised == truth);
+}
+
+bool reports_make_true(struct file *file)
+{
+    if (is_true(file))
+        return true;
+    file->reports->hurried = true;
+    (void)reports_step(file);
+    return false;
+}
+
+/* An adopted entry has its lock again, and so cannot be given up unawares, before it is drained. */
+bool reports_come_first(const struct file *file)
+{
+    const struct reports *reports = file->reports;
+    if (reports->failures > 0 || !has_ledger(file))
+        return false;
+    return !reports_has_page(file) || (reports->stopping && !is_true(file));
 }
 
 void reports_assume_first_page(struct file *file)
 {
     file->reports->history.page.state = NODE_OPEN;
+    file->reports->visit.may_lock = false;
 }
 
 void reports_listen_now(struct file *file)

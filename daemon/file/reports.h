@@ -13,6 +13,14 @@ int64_t reports_step(struct file *file);
 
 /* The rank that makes the ledger writes this node's first page too. */
 void reports_assume_first_page(struct file *file);
+/* Takes the descriptor that holds the node's lock on the ledger out of *fd, unless it has one. */
+void reports_take_lock(struct file *file, int *fd);
+/* The daemon is stopping, and may be killed: from now on the page is kept true with no delay. */
+void reports_begin_stop(struct file *file);
+/* Whether the page says if anything is pending, or cannot be made to. If not, it soon will. */
+bool reports_make_true(struct file *file);
+/* Whether a page should be written before the next batch. */
+bool reports_come_first(const struct file *file);
 /* The bell has rung. */
 void reports_listen_now(struct file *file);
 /* Cuts short the pause after a failed visit. */

@@ -18,7 +18,7 @@ void waiter_begin(struct waiter *waiter, enum wait_kind kind, struct file *file)
     (void)INVARIANT(waiter->kind == WAIT_NONE, NULL);
     waiter->kind = kind;
     waiter->file = file;
-    if (kind == WAIT_FENCE || kind == WAIT_OUTCOME || kind == WAIT_RECOVERY)
+    if (kind == WAIT_FENCE || kind == WAIT_SYNC || kind == WAIT_OUTCOME || kind == WAIT_RECOVERY)
         waiter->ticket = tickets_take(&file->drains);
     else if (kind == WAIT_LOG_FLUSH)
         waiter->ticket = tickets_take(log_flush_tickets(file));
@@ -72,13 +72,22 @@ static void answer_success(struct waiter *waiter, const struct file *file)
     waiter->answer(waiter->owner, 0, text);
 }
 
-static void answer_drain(struct waiter *waiter, const struct file *file)
+/* If the node dies now, a restart elsewhere must not go on without what is in its logs. */
+static void answer_once_debt_is_known(struct waiter *waiter, struct file *file)
+{
+    if (!file_is_pending(file) || reports_make_true(file))
+        answer_success(waiter, file);
+}
+
+static void answer_drain(struct waiter *waiter, struct file *file)
 {
     bool discarded = file_state_is_discarded(file->state);
     bool served = waiter->ticket <= file->drains.served && !discarded;
     bool finishing = file->state == FILE_DRAINING && !file_is_pending(file) &&
                      reports_failures(file) < MOST_LEDGER_FAILURES;
     if (waiter->kind != WAIT_FENCE && served && finishing)
+        return;
+    if (waiter->kind == WAIT_SYNC && served && !file_is_pending(file) && !reports_make_true(file))
         return;
     /* A failure shows in the ledger before any rank acts on it. */
     bool refused = waiter->ticket <= file->drains.refused && !reports_is_writing(file);
@@ -88,11 +97,12 @@ static void answer_drain(struct waiter *waiter, const struct file *file)
         answer_failure(waiter, file);
 }
 
-static void answer(struct waiter *waiter, const struct file *file)
+static void answer(struct waiter *waiter, struct file *file)
 {
     const struct error *visit = reports_outcome(file);
     switch (waiter->kind) {
     case WAIT_FENCE:
+    case WAIT_SYNC:
     case WAIT_OUTCOME:
     case WAIT_RECOVERY:
         answer_drain(waiter, file);
@@ -101,9 +111,12 @@ static void answer(struct waiter *waiter, const struct file *file)
         if (health_is_stuck(file->health.state) || file_has_loss(file))
             answer_failure(waiter, file);
         else if (waiter->ticket <= log_flush_tickets(file)->served)
-            answer_success(waiter, file);
+            answer_once_debt_is_known(waiter, file);
         else if (waiter->ticket <= log_flush_tickets(file)->refused)
             waiter->answer(waiter->owner, EIO, "cannot flush the logs");
+        break;
+    case WAIT_TRUE_PAGE:
+        answer_once_debt_is_known(waiter, file);
         break;
     case WAIT_FIRST_PAGE:
         if (reports_has_page(file))

@@ -5,10 +5,12 @@
 
 enum wait_kind {
     WAIT_NONE,
-    WAIT_FENCE,      /* for a drain's ticket */
-    WAIT_OUTCOME,    /* for that and, if no handle is left, for the ledger's last page */
-    WAIT_RECOVERY,   /* the same, and the answer says what was drained */
-    WAIT_LOG_FLUSH,  /* for a flush's ticket */
+    WAIT_FENCE,     /* for a drain's ticket */
+    WAIT_SYNC,      /* for that, and for the page to say that nothing is owed */
+    WAIT_TRUE_PAGE, /* for the page to say that something is */
+    WAIT_OUTCOME,   /* for a drain's ticket and, if no handle is left, for the ledger's last page */
+    WAIT_RECOVERY,  /* the same, and the answer says what was drained */
+    WAIT_LOG_FLUSH, /* for a flush's ticket, and then as WAIT_TRUE_PAGE */
     WAIT_FIRST_PAGE, /* of this node, in the ledger */
     WAIT_COPY,
     WAIT_DISCARD,

@@ -24,7 +24,7 @@ static int greet(struct connection *connection, const struct message *request)
     reply.hello.pid = getpid();
     if (server->options.on_demand)
         reply.flags = FLAG_ON_DEMAND | (*sys_job_id() ? FLAG_IN_JOB : 0);
-    reply.flags |= FLAG_FLUSH;
+    reply.flags |= FLAG_FLUSH | FLAG_BY_INODE;
     reply.flags |= server->accounts.files ? FLAG_ACCOUNTS : 0;
     text_copy(reply.text, sizeof reply.text, server->options.folder);
     connection_reply(connection, &reply, server->control_fd);
@@ -199,8 +199,7 @@ static int close_log(struct connection *connection, const struct message *reques
         health_is_stuck(file->health.state) || file_has_loss(file))
         return await(connection, WAIT_OUTCOME, file);
     draining_note_early_close(file);
-    connection_verdict(connection, NULL);
-    return 0;
+    return await(connection, WAIT_TRUE_PAGE, file);
 }
 
 static int serve_handle(struct connection *connection, const struct message *request,
@@ -210,6 +209,8 @@ static int serve_handle(struct connection *connection, const struct message *req
     switch (request->type) {
     case MESSAGE_ACTIVATE:
         file->store.board->active = true;
+        if (fds->count == 1)
+            reports_take_lock(file, &fds->fd[0]);
         return await(connection, WAIT_FIRST_PAGE, file);
     case MESSAGE_SEGMENT:
         return request_segment(connection, request, error);
@@ -218,7 +219,7 @@ static int serve_handle(struct connection *connection, const struct message *req
         return 0;
     case MESSAGE_FENCE:
         connection->server->fences += !(request->flags & FLAG_SYNC);
-        return await(connection, WAIT_FENCE, file);
+        return await(connection, request->flags & FLAG_SYNC ? WAIT_SYNC : WAIT_FENCE, file);
     case MESSAGE_SYNC_LOG:
         return await(connection, WAIT_LOG_FLUSH, file);
     case MESSAGE_CLOSE:

@@ -26,7 +26,6 @@ static json_t *escaped(const char *text)
 
 static const char *state_name(const struct file *file)
 {
-    const struct board *board = file->store.board;
     if (file->health.state == HEALTH_HELD && !file_state_is_discarded(file->state))
         return "held";
     if (file->state == FILE_DISCARDING || file->state == FILE_DISCARDED)
@@ -35,10 +34,7 @@ static const char *state_name(const struct file *file)
         return "failed";
     if (!file_state_is_finished(file->state))
         return file->state == FILE_OPEN ? "open" : "draining";
-    for (uint32_t i = 0; i < board_slots(board); i++)
-        if (board->slot[i].state == SLOT_ABORTED)
-            return "aborted";
-    return "done";
+    return file_was_aborted(file) ? "aborted" : "done";
 }
 
 static json_t *lost_ranges(const struct progress *progress)

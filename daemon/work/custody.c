@@ -1,6 +1,7 @@
 #include "daemon/work/custody.h"
 
 #include "common/base/sys.h"
+#include "common/ledger/find.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -16,7 +17,7 @@ int custody_locate(const struct identity *identity, int directory, struct ledger
                    struct error *error)
 {
     char parent[PATH_MAX];
-    ledger_name(base_name(identity), location->name);
+    ledger_inode_name(identity->inode, location->name);
     text_copy(parent, (size_t)(base_name(identity) - identity->path) + 1, identity->path);
     location->directory =
         directory >= 0 ? directory : open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -29,8 +30,8 @@ void custody_leave(struct ledger_location *location, int directory)
         sys_close(&location->directory);
 }
 
-int custody_open_ledger(const struct identity *identity, const struct ledger_location *location,
-                        struct ledger *ledger, struct error *error)
+static int open_ledger(const struct identity *identity, const struct ledger_location *location,
+                       struct ledger *ledger, struct error *error)
 {
     if (ledger_open(location, ledger, error) < 0) {
         if (error->code == ENOENT)
@@ -48,22 +49,85 @@ int custody_open_ledger(const struct identity *identity, const struct ledger_loc
     return error_set(error, CUSTODY_HELD, "a later job has opened it");
 }
 
+/* One that the first release has made has only its plain name. */
+int custody_open_ledger(const struct identity *identity, struct ledger_location *location,
+                        struct ledger *ledger, struct error *error)
+{
+    struct ledger_location plain = {.directory = location->directory};
+    struct error second;
+    int result = open_ledger(identity, location, ledger, error);
+    if (result == 0 || error->code != CUSTODY_HELD)
+        return result;
+    ledger_name(base_name(identity), plain.name);
+    result = open_ledger(identity, &plain, ledger, &second);
+    if (result == 0)
+        *location = plain;
+    if (result == 0 || second.code != CUSTODY_HELD || ledger_exists(location) == 0)
+        *error = result == 0 ? (struct error){0} : second;
+    return result;
+}
+
+static int open_if_same(int directory, const char *name, struct file_id id)
+{
+    struct file_facts facts;
+    int fd = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (fd >= 0 && (ledger_examine(fd, "", 0, &facts) < 0 || !S_ISREG(facts.mode) ||
+                    !file_id_agrees(facts.id, id)))
+        sys_close(&fd);
+    return fd;
+}
+
+/* Under a name that the job did not give it, the inode number alone could be a later file's. */
+static int find_by_header(const struct ledger_header *header, int home)
+{
+    struct file_id id = ledger_target_id(header);
+    char name[256], pointer[PATH_MAX];
+    int directory = *header->annex.away
+                        ? openat(home, header->annex.away, O_PATH | O_DIRECTORY | O_CLOEXEC)
+                        : home;
+    int fd = open_if_same(directory, header->name, id);
+    if (fd < 0 && ledger_search(directory, id, name) > 0) {
+        fd = open_if_same(directory, name, id);
+        if (!id.birth_ns && ledger_pointer_get(sys_link_to(fd).text, pointer) <= 0)
+            sys_close(&fd);
+    }
+    if (directory != home)
+        sys_close(&directory);
+    return fd;
+}
+
+static bool has_some_ledger(const struct identity *identity, const struct ledger_location *location)
+{
+    struct ledger_location plain = {.directory = location->directory};
+    ledger_name(base_name(identity), plain.name);
+    return ledger_exists(location) == 1 || ledger_exists(&plain) == 1;
+}
+
 int custody_find(const struct store *store, const struct ledger_location *location, bool force,
                  struct error *error)
 {
-    struct stat status;
-    const char *name = base_name(&store->identity);
-    ledger_refresh(location);
-    int fd = openat(location->directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    const struct identity *identity = &store->identity;
+    struct ledger_location own = *location;
+    struct ledger ledger;
+    struct file_facts facts;
+    struct file_id id = {identity->inode, 0};
+    if (custody_open_ledger(identity, &own, &ledger, error) == 0) {
+        ledger_close(&ledger);
+        id.birth_ns = ledger.header.annex.birth_ns;
+        int fd = find_by_header(&ledger.header, location->directory);
+        if (fd >= 0)
+            return fd;
+    }
+    int fd = openat(location->directory, base_name(identity), O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT) {
         /* With the ledger missing too, this may be a mount point with nothing mounted. */
-        if (ledger_exists(location) == 1)
-            return error_set(error, CUSTODY_HELD, "it was deleted or renamed");
+        if (has_some_ledger(identity, location))
+            return error_set(error, CUSTODY_HELD, "it was deleted, or moved to another directory");
         return error_set(error, ENOENT, "it is missing; is its file system mounted?");
     }
-    if (fd < 0 || fstat(fd, &status) < 0)
+    if (fd < 0 || ledger_examine(fd, "", 0, &facts) < 0)
         error_system(error, "cannot open it");
-    else if (!S_ISREG(status.st_mode) || (status.st_ino != store->identity.inode && !force))
+    else if (!S_ISREG(facts.mode) || (!file_id_agrees(facts.id, id) && !force))
         error_set(error, CUSTODY_HELD, "another file has its name now");
     else
         return fd;
@@ -128,14 +192,17 @@ static int check(const struct store *store, const struct ledger_location *locati
                  bool whole, struct error *error)
 {
     struct ledger ledger;
+    struct ledger_location own = *location;
     struct stat status;
     bool live = store_has_ranks(store, 0, ENTRY_MAX_SLOTS);
-    if (custody_open_ledger(&store->identity, location, &ledger, error) < 0) {
+    if (custody_open_ledger(&store->identity, &own, &ledger, error) < 0) {
         /* A program may go on using a file that it has deleted, directory and all. */
-        bool unseen = live && fstat(target, &status) == 0 && status.st_nlink == 0;
+        bool unseen =
+            store->board->deleted || (live && fstat(target, &status) == 0 && status.st_nlink == 0);
         return unseen ? 0 : -1;
     }
-    int result = whole && !live ? check_unchanged(store, &ledger, target, error) : 0;
+    bool matters = !(ledger.header.flags & LEDGER_DELETED);
+    int result = whole && !live && matters ? check_unchanged(store, &ledger, target, error) : 0;
     ledger_close(&ledger);
     return result;
 }

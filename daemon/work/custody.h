@@ -16,10 +16,12 @@ int custody_locate(const struct identity *identity, int directory, struct ledger
                    struct error *error);
 void custody_leave(struct ledger_location *location, int directory);
 
-/* Opens the ledger if it is this open's and not superseded; else fails with CUSTODY_HELD. */
-int custody_open_ledger(const struct identity *identity, const struct ledger_location *location,
+/* Opens the ledger if it is this open's and not superseded; else fails with CUSTODY_HELD. Gives
+ * `location` the name under which it was found. */
+int custody_open_ledger(const struct identity *identity, struct ledger_location *location,
                         struct ledger *ledger, struct error *error);
-/* An O_PATH descriptor of the file at the stored path, if it is the same file or `force`. */
+/* An O_PATH descriptor of the target, under whatever name it has in the directory that its ledger
+ * knows of. Failing that, with `force`, of the file at the stored path. */
 int custody_find(const struct store *store, const struct ledger_location *location, bool force,
                  struct error *error);
 

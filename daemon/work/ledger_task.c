@@ -2,6 +2,8 @@
 
 #include "common/base/sys.h"
 #include "common/ledger/claim.h"
+#include "common/ledger/find.h"
+#include "common/ledger/locks.h"
 #include "daemon/work/custody.h"
 
 #include <fcntl.h>
@@ -21,47 +23,110 @@ static void explain_direct_writes(const struct store *store, const struct ledger
         board_explain(store->board, touches, timespec_ns(status.st_mtim));
 }
 
-static bool is_not_done(void *context, uint32_t node, const struct ledger_page *page)
+/* It costs a call to set and one to clear, which a file that is closed at once is spared. */
+static void point(struct ledger_task *task, const struct ledger_location *location, bool set)
 {
-    (void)context, (void)node;
-    return page->state != NODE_DONE;
+    struct error ignored;
+    char directory[PATH_MAX];
+    int target = custody_find(task->store, location, false, &ignored);
+    if (target >= 0 && !set)
+        ledger_pointer_clear(sys_link_to(target).text);
+    else if (target >= 0 && sys_path_of(location->directory, directory) == 0)
+        ledger_pointer_set(sys_link_to(target).text, directory);
+    sys_close(&target);
+    task->pointed = set;
 }
 
-/* Starts after this node's own page, so that on average it stops at the first few. */
-static int all_are_done(struct ledger_task *task, bool *done)
+static bool should_point(const struct ledger_task *task)
+{
+    return !task->pointed && task->store->identity.node == 0 && task->ledger.file.links > 1;
+}
+
+/* Only if the page said that the ranks hold the lock too. */
+static int lock_again(struct ledger_task *task)
+{
+    struct ledger_page old;
+    uint32_t node = task->store->identity.node;
+    if (task->lock >= 0 || !task->may_lock)
+        return 0;
+    if (ledger_read_page(&task->ledger, node, &old, &task->error) < 0)
+        return -1;
+    task->may_lock = old.annex.flags & NODE_LOCKS && lock_node(task->ledger.fd, node);
+    if (task->may_lock)
+        task->lock = fcntl(task->ledger.fd, F_DUPFD_CLOEXEC, 0);
+    return 0;
+}
+
+static int write_page(struct ledger_task *task)
+{
+    task->page.annex.flags |= task->lock >= 0 ? NODE_LOCKS : 0;
+    return ledger_write_page(&task->ledger, task->store->identity.node, &task->page, &task->error);
+}
+
+static bool keeps_ledger(void *header, uint32_t node, const struct ledger_page *page)
+{
+    (void)node;
+    uint32_t flags = ((const struct ledger_header *)header)->flags;
+    return page->state != NODE_DONE ||
+           (!(flags & LEDGER_DELETED) &&
+            (flags & (LEDGER_MARKED | LEDGER_ABORTED) || page->annex.flags & NODE_ABORTED));
+}
+
+/* The usual end of a file on one node, in as few calls as can be. Returns whether it came to that.
+ */
+static bool remove_alone(struct ledger_task *task, const struct ledger_location *location)
 {
     const struct identity *identity = &task->store->identity;
-    int found = ledger_find_page(&task->ledger, identity->node + 1, identity->nodes - 1,
-                                 is_not_done, NULL, &task->error);
-    *done = found == 0;
-    return MIN(found, 0);
+    struct claim claim;
+    struct error ignored;
+    if (identity->nodes > 1 || task->page.state != NODE_DONE ||
+        claim_take(location, identity->open_id, CLAIM_BY_LOCK, NULL, &claim, &ignored) <= 0)
+        return false;
+    bool removable = !keeps_ledger(&claim.ledger.header, 0, &task->page) &&
+                     !(claim.ledger.header.flags & LEDGER_SUPERSEDED);
+    if (removable && (task->pointed || task->may_lock))
+        point(task, location, false);
+    bool removed = removable && claim_unlink_all(&claim, &ignored) == 0;
+    (void)claim_release(&claim, &ignored);
+    return removed;
+}
+
+static int remove_ledger(struct ledger_task *task, const struct ledger_location *location)
+{
+    const struct identity *identity = &task->store->identity;
+    if (identity->nodes > 1 || task->pointed || task->may_lock)
+        point(task, location, false);
+    ledger_close(&task->ledger);
+    sys_close(&task->lock);
+    int result = ledger_remove(location, identity->open_id, &task->error);
+    int code = task->error.code;
+    /* In a directory that may not be changed, the ledger stays and says that the file is complete.
+     */
+    if (result < 0 && (code == EACCES || code == EPERM || code == EROFS))
+        result = 0;
+    return result ? -1 : 0;
 }
 
 static int finish(struct ledger_task *task, const struct ledger_location *location)
 {
     const struct identity *identity = &task->store->identity;
-    struct error *error = &task->error;
-    bool done = task->page.state == NODE_DONE;
-    bool removable = done && !(task->ledger.header.flags & LEDGER_MARKED);
-    /* Others remove a ledger only when all its pages say done, so here there is no race. */
-    if (removable && identity->nodes == 1) {
-        ledger_close(&task->ledger);
-        if (unlinkat(location->directory, location->name, 0) < 0 && errno != ENOENT)
-            return error_system(error, "cannot remove the ledger");
-        return 0;
-    }
-    if (!done) {
+    struct ledger *ledger = &task->ledger;
+    if (task->page.state != NODE_DONE) {
         struct ledger_page old;
-        if (ledger_read_page(&task->ledger, identity->node, &old, error) < 0)
+        if (ledger_read_page(ledger, identity->node, &old, &task->error) < 0)
             return -1;
         task->was_done = old.state == NODE_DONE;
     }
-    if (!task->was_done && ledger_write_page(&task->ledger, identity->node, &task->page, error) < 0)
+    bool stays = keeps_ledger(&ledger->header, identity->node, &task->page);
+    if (stays && should_point(task))
+        point(task, location, true);
+    if (!task->was_done && write_page(task) < 0)
         return -1;
-    if (removable && all_are_done(task, &done) < 0)
-        return -1;
-    ledger_close(&task->ledger);
-    return removable && done && ledger_remove(location, identity->open_id, error) != 0 ? -1 : 0;
+    /* Starts after this node's own page, so that on average it stops at the first few. */
+    int kept = stays ? 1
+                     : ledger_find_page(ledger, identity->node + 1, identity->nodes - 1,
+                                        keeps_ledger, &ledger->header, &task->error);
+    return kept ? MIN(kept, 0) : remove_ledger(task, location);
 }
 
 /* A missing ledger proves nothing where the target is missing too: the mount may be. */
@@ -80,17 +145,22 @@ static int fail_to_open(struct ledger_task *task, const struct ledger_location *
     return -1;
 }
 
-static int visit(struct ledger_task *task, const struct ledger_location *location)
+static int visit(struct ledger_task *task, struct ledger_location *location)
 {
     const struct store *store = task->store;
     struct error *error = &task->error;
+    if (task->kind == LEDGER_TASK_FINISH && remove_alone(task, location))
+        return 0;
     if (task->ledger.fd < 0 &&
         custody_open_ledger(&store->identity, location, &task->ledger, error) < 0)
         return fail_to_open(task, location);
+    if (lock_again(task) < 0)
+        return -1;
     if (task->kind == LEDGER_TASK_FINISH)
         return finish(task, location);
-    if (task->kind == LEDGER_TASK_WRITE &&
-        ledger_write_page(&task->ledger, store->identity.node, &task->page, error) < 0)
+    if (task->may_point && should_point(task))
+        point(task, location, true);
+    if (task->kind == LEDGER_TASK_WRITE && write_page(task) < 0)
         return -1;
     if (task->explain)
         explain_direct_writes(store, location);
@@ -109,12 +179,17 @@ void ledger_task_run(struct ledger_task *task)
     struct ledger_location location;
     task->error.code = 0;
     task->was_done = false;
-    /* The name, not an old descriptor, says whose ledger would be removed. */
+    /* The name, not an old descriptor, says whether the ledger is still this open's. */
     if (task->kind == LEDGER_TASK_FINISH)
         ledger_close(&task->ledger);
     if (custody_locate(&task->store->identity, task->directory, &location, &task->error) < 0)
         return;
-    if (visit(task, &location) < 0)
+    int result = visit(task, &location);
+    if (result == 0)
+        task->error.code = 0;
+    if (result < 0 || task->kind == LEDGER_TASK_FINISH)
         ledger_close(&task->ledger);
+    if (result == 0 ? task->kind == LEDGER_TASK_FINISH : task->error.code == CUSTODY_HELD)
+        sys_close(&task->lock);
     custody_leave(&location, task->directory);
 }

@@ -16,9 +16,14 @@ struct ledger_task {
     enum ledger_task_kind kind;
     int directory; /* a rank's descriptor, or -1 */
     struct ledger_page page;
-    bool explain; /* record the mtime that the ranks' own writes have left */
+    bool explain;   /* record the mtime that the ranks' own writes have left */
+    bool may_point; /* nobody waits for the visit, so there is time to set the target's pointer */
 
-    struct ledger ledger; /* stays open from visit to visit */
+    /* These last from visit to visit. */
+    struct ledger ledger;
+    int lock;      /* a descriptor that holds this node's lock on the ledger, or -1 */
+    bool may_lock; /* a daemon before this one may have had the lock, and set the pointer */
+    bool pointed;
 
     uint64_t bell;
     bool was_done;      /* the page said NODE_DONE before a NODE_LOST was to be written */

@@ -1,7 +1,7 @@
 #include "interpose/calls/delete.h"
 
 #include "common/base/sys.h"
-#include "common/ledger/claim.h"
+#include "common/ledger/names.h"
 #include "interpose/file/await_ledger.h"
 #include "interpose/file/daemons.h"
 #include "interpose/file/guard.h"
@@ -12,28 +12,44 @@
 #include <fcntl.h>
 
 /* Waits for any earlier open of the file, has MPI delete it, and clears its ledger away. */
-static int delete_with_ledger(const char *name, int64_t timeout_ms, const word *arguments)
+static int delete_with_ledger(const struct ledger_target *target, const char *name,
+                              int64_t timeout_ms, const word *arguments)
 {
-    struct ledger_location location;
+    struct ledger_found found;
     struct error cause, error;
     struct stat status;
-    /* Deleting a link leaves its target alone. */
-    if ((lstat(name, &status) == 0 && S_ISLNK(status.st_mode)) ||
-        ledger_locate(name, &location, NULL, &error) < 0)
-        return forward(CALL_File_delete, arguments);
-    struct ledger_wait wait = {
-        .location = &location, .goal = GOAL_SETTLED, .timeout_ms = timeout_ms, .thorough = true};
     struct team alone = {.comm = MPI_COMM_NULL};
-    enum ledger_outcome outcome = await_ledger(&wait, &alone, name, "delete", &cause);
+    enum ledger_outcome outcome = LEDGER_GONE;
+    ledger_find(target, &found);
+    struct ledger_wait wait = ledger_wait_on(&found, GOAL_SETTLED, timeout_ms);
+    wait.thorough = true;
+    if (found.tie != TIE_NONE && found.tie != TIE_OTHER)
+        outcome = await_ledger(&wait, &alone, name, "delete", &cause);
     /* The ledger goes last, so that an incomplete file is never without it. */
     int code = forward(CALL_File_delete, arguments);
-    bool gone = lstat(name, &status) < 0 && errno == ENOENT;
+    bool gone = outcome != LEDGER_GONE && lstat(name, &status) < 0 && errno == ENOENT;
     if (gone && outcome == LEDGER_BROKEN)
         say(SAY_WARN, "%s is deleted while incomplete: %s", name, cause.text);
     /* EAGAIN: the last daemon to finish is removing it at this moment. */
     if (gone && (outcome == LEDGER_BROKEN || outcome == LEDGER_ALL_DONE) &&
-        ledger_remove(&location, wait.open_id, &error) < 0 && error.code != EAGAIN)
+        ledger_forget(target, &found, &error) < 0 && error.code != EAGAIN)
         say(SAY_WARN, "%s: %s", name, error.text);
+    ledger_found_close(&found);
+    return code;
+}
+
+static int delete_file(const char *name, int64_t timeout_ms, const word *arguments)
+{
+    struct ledger_location location;
+    struct error error;
+    struct stat status;
+    char path[PATH_MAX];
+    /* Deleting a link leaves its target alone. */
+    if ((lstat(name, &status) == 0 && S_ISLNK(status.st_mode)) ||
+        ledger_locate(name, &location, path, &error) < 0)
+        return forward(CALL_File_delete, arguments);
+    struct ledger_target target = ledger_target_at(location.directory, path);
+    int code = delete_with_ledger(&target, name, timeout_ms, arguments);
     sys_close(&location.directory);
     return code;
 }
@@ -51,7 +67,7 @@ int serve_delete(word *arguments)
     hints_for_path(named ? path : name, (MPI_Info)arguments[1], &settings);
     if (place_choose(&settings, &place, &ignored) == 0)
         (void)daemons_add(&place, settings.timeout_ms, false);
-    int code = delete_with_ledger(name, settings.timeout_ms, arguments);
+    int code = delete_file(name, settings.timeout_ms, arguments);
     if (code == MPI_SUCCESS && named)
         guard_lift_name(path);
     return code;

@@ -8,6 +8,7 @@
 #include "common/base/sys.h"
 #include "common/base/text.h"
 #include "common/ledger/claim.h"
+#include "common/ledger/names.h"
 #include "interpose/file/await_ledger.h"
 #include "interpose/order/open_rule.h"
 
@@ -15,79 +16,121 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { RETRY_MS = 5, CLAIM_PATIENCE_MS = 15000 };
+enum { RETRY_MS = 5, TELL_AFTER_TRIES = 400, MOST_TRIES = 3000 };
 
-/* Makes this open's ledger, in place of `old` unless that is NULL. With `note` it is marked. */
-static int make_ledger(const struct applicant *applicant, const struct ledger_header *old,
-                       const char *note, struct admission *admission, struct error *error)
+struct attempt {
+    const struct applicant *applicant;
+    struct admission *admission;
+    struct ledger_target target;
+    struct ledger_found found;
+    struct ledger_wait wait;
+    struct ledger_making making;
+};
+
+/* Makes this open's ledger, in place of the one found if `replaces`. With `note` it is marked. */
+static int make_ledger(struct attempt *attempt, bool replaces, uint32_t flags, const char *note,
+                       struct error *error)
 {
+    const struct applicant *applicant = attempt->applicant;
     const struct pfs_file *file = applicant->file;
-    struct ledger_header header = {.open_id = file->open_id,
-                                   .inode = file->inode,
-                                   .created_ns = clock_ns(CLOCK_REALTIME),
-                                   .owner = geteuid(),
-                                   .nodes = applicant->staging ? applicant->team->nodes : 0,
-                                   .flags = note ? LEDGER_MARKED : 0};
-    text_copy(header.job, sizeof header.job, sys_job_id());
-    text_copy(header.name, sizeof header.name, strrchr(file->path, '/') + 1);
-    text_copy(header.note, sizeof header.note, note ? note : "");
-    struct ledger_page page = {.state = NODE_OPEN}, *first = header.nodes == 1 ? &page : NULL;
-    sys_host_name(page.host);
-    /* Whoever may write the file may ring the bell. */
-    mode_t mode = (file->mode & 0666) | 0600;
-    if ((old ? ledger_replace(&file->ledger, old->open_id, &header, first, mode, error)
-             : ledger_create(&file->ledger, &header, first, mode, error)) < 0)
+    struct ledger_making *making = &attempt->making;
+    struct ledger_header *header = &making->draft.header;
+    bool staging = applicant->staging;
+    *making = (struct ledger_making){
+        .by_inode = applicant->by_inode || !staging,
+        .draft = {.header = {.open_id = file->open_id,
+                             .inode = file->inode,
+                             .created_ns = clock_ns(CLOCK_REALTIME),
+                             .owner = geteuid(),
+                             .nodes = staging ? applicant->team->nodes : 0,
+                             .flags = flags | (staging && applicant->by_inode ? LEDGER_LOCKS : 0),
+                             .annex.birth_ns = file->birth_ns},
+                  .mode = file->mode,
+                  .group = file->group,
+                  .lock = -1}};
+    /* Until a job writes to it, an aborted file is the work of the one that died. */
+    bool inherits = flags & LEDGER_ABORTED && applicant->amode & MPI_MODE_RDONLY;
+    text_copy(header->job, sizeof header->job, inherits ? attempt->wait.header.job : sys_job_id());
+    text_copy(header->name, sizeof header->name, ledger_target_name(&attempt->target));
+    text_copy(header->note, sizeof header->note, note);
+    making->draft.first.state = header->nodes == 1 ? NODE_OPEN : NODE_BLANK;
+    sys_host_name(making->draft.first.host);
+    if ((replaces ? ledger_replace(&attempt->target, &attempt->found, making, error)
+                  : ledger_make(&attempt->target, making, error)) < 0)
         return -1;
-    admission->verdict = applicant->staging ? ADMIT_STAGED : ADMIT_ALONE;
-    admission->marked = note != NULL;
+    struct admission *admission = attempt->admission;
+    admission->verdict = staging ? ADMIT_STAGED : ADMIT_ALONE;
+    admission->marked = flags & LEDGER_MARKED;
+    admission->aborted = flags & LEDGER_ABORTED;
+    admission->locks = header->flags & LEDGER_LOCKS;
     admission->open_id = file->open_id;
+    text_copy(admission->name, sizeof admission->name, making->name);
     error->code = 0;
     return 0;
 }
 
-static int refuse(const char *path, const char *cause, struct admission *admission)
+/* A node that has failed, or was silent, may be writing just now on the strength of its last look.
+ */
+static void outlast_leases(const struct attempt *attempt)
 {
-    admission->verdict = ADMIT_REFUSED;
-    error_set(&admission->error, EIO,
-              "it is incomplete: %s. Run on the nodes named: spillway recover %s", cause, path);
+    const struct ledger_wait *wait = &attempt->wait;
+    if (!wait->is_copy && wait->header.nodes > 0 &&
+        (wait->unsure || (wait->unfinished && attempt->making.old_is_live)))
+        sys_sleep_ms(LEDGER_LEASE_MS * 3 / 2);
+}
+
+static int refuse(struct attempt *attempt, const char *cause)
+{
+    attempt->admission->verdict = ADMIT_REFUSED;
+    error_set(
+        &attempt->admission->error, EIO, "it is incomplete: %s. %s %s", cause,
+        attempt->wait.is_copy
+            ? "Copy it again once the original is complete, or accept it: spillway recover --force"
+            : "Run on the nodes named: spillway recover",
+        attempt->applicant->file->path);
     return 0;
 }
 
-static int supersede(const struct applicant *applicant, const struct ledger_header *old,
-                     const char *cause, struct admission *admission, struct error *error)
+static int supersede(struct attempt *attempt, const char *cause, struct error *error)
 {
-    const char *path = applicant->file->path;
-    if (make_ledger(applicant, old, cause, admission, error) < 0)
-        return error->code == EAGAIN ? -1 : refuse(path, cause, admission);
+    if (make_ledger(attempt, true, LEDGER_MARKED, cause, error) < 0)
+        return error->code == EAGAIN ? -1 : refuse(attempt, cause);
     say(SAY_WARN,
         "%s is incomplete: %s. Going on; those logs will not be written to it, and it stays marked "
         "incomplete until it is truncated to zero, deleted or wholly rewritten",
-        path, cause);
-    /* A failed node may be trying again just now. */
-    if (old->nodes > 0)
-        sys_sleep_ms(LEDGER_LEASE_MS * 3 / 2);
+        attempt->applicant->file->path, cause);
+    outlast_leases(attempt);
     return 0;
 }
 
-/* Once its ranks are gone, the other open would take this one's writes for newer data, and hold its
- * logs. Told of them, it does not close early. Its nodes hear of it with the next ring. */
-static bool announce_sharing(const struct ledger_location *location, uint64_t open_id)
+static int warn_of_abort(const struct attempt *attempt)
 {
-    struct ledger ledger;
-    struct error ignored;
-    if (ledger_open(location, &ledger, &ignored) < 0)
-        return false;
-    ledger.header.flags |= LEDGER_SHARED;
-    bool told = ledger.header.open_id != open_id || ledger_write_header(&ledger, &ignored) == 0;
-    ledger_close(&ledger);
-    return told;
+    const char *job = attempt->wait.header.job;
+    say_once(SAY_WARN,
+             "%s was never closed by the job that wrote it%s%s%s, and may be only partly written. "
+             "Going on",
+             attempt->applicant->file->path, *job ? " (" : "", job, *job ? ")" : "");
+    return 0;
+}
+
+/* One who may not change the ledger goes on all the same. */
+static int take_over(struct attempt *attempt, struct error *error)
+{
+    bool staging = attempt->applicant->staging;
+    int result = make_ledger(attempt, true, LEDGER_ABORTED, "", error);
+    if (result < 0 && error->code == EAGAIN)
+        return -1;
+    warn_of_abort(attempt);
+    if (result == 0)
+        outlast_leases(attempt);
+    return staging ? result : 0;
 }
 
 /* Anyone may put a file in a shared directory, but only a writer of the file has a say in it. */
-static bool is_planted(const struct pfs_file *file)
+static bool is_planted(const struct pfs_file *file, const struct ledger_location *location)
 {
     uint32_t owner;
-    return !(file->mode & (S_IWGRP | S_IWOTH)) && ledger_owner(&file->ledger, &owner) == 0 &&
+    return !(file->mode & (S_IWGRP | S_IWOTH)) && ledger_owner(location, &owner) == 0 &&
            owner != file->owner && owner != geteuid() && owner != 0;
 }
 
@@ -96,84 +139,132 @@ static int look_again(struct error *error)
     return error_set(error, EAGAIN, "the ledger keeps changing");
 }
 
-/* `error` comes in as the reason why no ledger could be made, if the applicant is staging. */
-static int follow_rule(const struct applicant *applicant, struct admission *admission,
-                       struct error *error)
+static int take_step(struct attempt *attempt, enum open_step step, const char *why,
+                     struct error *error)
 {
-    const struct pfs_file *file = applicant->file;
-    struct ledger_wait wait = {.location = &file->ledger,
-                               .goal = GOAL_SETTLED,
-                               .timeout_ms = file->timeout_ms,
-                               .thorough = applicant->amode & MPI_MODE_CREATE};
-    struct error cause;
-    enum ledger_outcome outcome = await_ledger(&wait, applicant->team, file->path, "open", &cause);
-    admission->waited = true;
-    struct open_facts facts = {.staging = applicant->staging,
-                               .writes = !(applicant->amode & MPI_MODE_RDONLY),
-                               .creates = applicant->amode & MPI_MODE_CREATE,
-                               .name_was_taken = error->code == EEXIST,
-                               .outcome = outcome,
-                               .header_read = wait.header.open_id != 0,
-                               .not_a_ledger = cause.code == ENOTSUP,
-                               .flags = wait.header.flags,
-                               .other_inode = wait.header.inode != file->inode,
-                               .file_is_empty = (wait.header.flags & LEDGER_MARKED) &&
-                                                sys_fresh_size(file->fd) == 0};
-    const char *why = outcome == LEDGER_ALL_DONE ? wait.header.note : cause.text;
-    switch (open_rule(&facts)) {
+    bool staging = attempt->applicant->staging;
+    const struct ledger_found *found = &attempt->found;
+    switch (step) {
     case OPEN_GO_ON:
         return 0;
     case OPEN_UNSTAGED:
-        if (facts.not_a_ledger)
-            *error = cause;
         return -1;
     case OPEN_LOOK_AGAIN:
         return look_again(error);
     case OPEN_REMOVE:
-        if (ledger_remove(&file->ledger, wait.open_id, error) < 0)
-            return applicant->staging ? -1 : 0;
-        return applicant->staging ? look_again(error) : 0;
+        if (ledger_forget(&attempt->target, found, error) < 0)
+            return staging ? -1 : 0;
+        return staging ? look_again(error) : 0;
     case OPEN_REPLACE:
-        return make_ledger(applicant, &wait.header, NULL, admission, error);
+        return make_ledger(attempt, true, 0, "", error);
     case OPEN_ANNOUNCE:
-        if (announce_sharing(&file->ledger, wait.open_id))
+        /* Once its ranks are gone, the other open would take this one's writes for newer data, and
+         * hold its logs. Told of them, it does not close early. Its nodes hear with the next ring.
+         */
+        if (ledger_change_flags(&found->location, found->open_id, LEDGER_SHARED, 0, error) >= 0)
             return look_again(error);
         /* fall through */
     case OPEN_SHARE:
-        admission->verdict = ADMIT_SHARED;
+        attempt->admission->verdict = ADMIT_SHARED;
         return 0;
     case OPEN_SUPERSEDE:
-        return supersede(applicant, &wait.header, why, admission, error);
+        return supersede(attempt, why, error);
+    case OPEN_WARN:
+        return warn_of_abort(attempt);
+    case OPEN_TAKE_OVER:
+        return take_over(attempt, error);
     case OPEN_REFUSE:
         break;
     }
-    return refuse(file->path, why, admission);
+    return refuse(attempt, why);
 }
 
-static int apply(const struct applicant *applicant, struct admission *admission,
-                 struct error *error)
+static int follow_rule(struct attempt *attempt, struct error *error)
 {
-    const struct ledger_location *location = &applicant->file->ledger;
-    if (applicant->staging && make_ledger(applicant, NULL, NULL, admission, error) == 0)
+    const struct applicant *applicant = attempt->applicant;
+    const struct pfs_file *file = applicant->file;
+    struct ledger_wait *wait = &attempt->wait;
+    struct error cause;
+    *wait = ledger_wait_on(&attempt->found, GOAL_SETTLED, file->timeout_ms);
+    wait->thorough = applicant->amode & MPI_MODE_CREATE;
+    wait->yields = !applicant->recovered;
+    enum ledger_outcome outcome = await_ledger(wait, applicant->team, file->path, "open", &cause);
+    attempt->admission->waited = true;
+    if (outcome == LEDGER_UNATTENDED) {
+        attempt->admission->verdict = ADMIT_RECOVER;
         return 0;
-    if (!applicant->staging && ledger_exists(location) == 0)
-        return 0;
-    if (is_planted(applicant->file))
-        return error_set(error, EPERM, "another user has made %s", location->name);
-    return follow_rule(applicant, admission, error);
+    }
+    /* What was found says whose ledger it is, so one that could not be read then is found again. */
+    if (wait->header.open_id && !attempt->found.open_id)
+        return look_again(error);
+    struct open_facts facts = {.staging = applicant->staging,
+                               .writes = !(applicant->amode & MPI_MODE_RDONLY),
+                               .creates = applicant->amode & MPI_MODE_CREATE,
+                               .outcome = outcome,
+                               .header_read = wait->header.open_id != 0,
+                               .not_a_ledger = cause.code == ENOTSUP,
+                               .flags = wait->header.flags,
+                               .other_inode = attempt->found.tie == TIE_UNSURE,
+                               .file_is_empty = (wait->header.flags & LEDGER_MARKED) &&
+                                                sys_fresh_size(file->fd) == 0,
+                               .aborted = wait->aborted,
+                               .dead_nodes = wait->unfinished && !wait->is_copy};
+    if (facts.not_a_ledger)
+        *error = cause;
+    return take_step(attempt, open_rule(&facts),
+                     outcome == LEDGER_ALL_DONE ? wait->header.note : cause.text, error);
 }
 
-void admit(const struct applicant *applicant, struct admission *admission)
+/* No ledger speaks of this file, but those of others may have its names. */
+static int make_first(struct attempt *attempt, struct error *error)
 {
-    *admission = (struct admission){.verdict = ADMIT_ALONE};
+    if (make_ledger(attempt, false, 0, "", error) == 0)
+        return 0;
+    if (error->code != EEXIST)
+        return -1;
+    return ledger_make_room(&attempt->target, error) < 0 ? -1 : look_again(error);
+}
+
+static int apply(struct attempt *attempt, bool first, struct error *error)
+{
+    const struct applicant *applicant = attempt->applicant;
+    char pointer[PATH_MAX];
+    /* To make both names is to find that neither is taken. */
+    if (first && applicant->staging && applicant->by_inode &&
+        ledger_pointer_get(attempt->target.path, pointer) <= 0 &&
+        make_ledger(attempt, false, 0, "", error) == 0)
+        return 0;
+    struct ledger_found *found = &attempt->found;
+    int result = 0;
+    ledger_find(&attempt->target, found);
+    if (found->tie == TIE_NONE || found->tie == TIE_OTHER)
+        result = applicant->staging ? make_first(attempt, error) : 0;
+    else if (is_planted(applicant->file, &found->location))
+        result = error_set(error, EPERM, "another user has made %s", found->location.name);
+    else
+        result = follow_rule(attempt, error);
+    ledger_found_close(found);
+    return result;
+}
+
+int admit(const struct applicant *applicant, struct admission *admission)
+{
+    *admission = (struct admission){.verdict = ADMIT_ALONE, .waited = applicant->recovered};
+    struct attempt attempt = {.applicant = applicant,
+                              .admission = admission,
+                              .target = pfs_file_as_target(applicant->file),
+                              .making.draft.lock = -1};
     struct error error = {0};
-    for (int64_t waited = 0; apply(applicant, admission, &error) < 0; waited += RETRY_MS) {
-        if (error.code != EAGAIN || waited > CLAIM_PATIENCE_MS) {
+    for (int tries = 0; apply(&attempt, tries == 0 && !applicant->recovered, &error) < 0; tries++) {
+        if (error.code != EAGAIN || tries == MOST_TRIES) {
             /* Giving up is safe only where no earlier open can be behind it. */
             admission->verdict = error.code == EAGAIN ? ADMIT_REFUSED : ADMIT_ALONE;
             admission->error = error;
-            return;
+            break;
         }
-        sys_sleep_ms(waited ? RETRY_MS : 0);
+        if (tries == TELL_AFTER_TRIES)
+            say(SAY_WARN, "%s: waiting in open: %s", applicant->file->path, error.text);
+        sys_sleep_ms(tries > 1 ? RETRY_MS : 0);
     }
+    return attempt.making.draft.lock;
 }

@@ -71,6 +71,8 @@ static void close_log(struct handle *handle, struct error *verdict)
     /* The request may have gone to another daemon than the one that took the open. */
     if (!daemon_can_flush(handle))
         flush_now(handle, verdict);
+    /* Before any rank returns: on NFS a removed ledger keeps a name for as long as it is open. */
+    sys_close(&link->ledger_lock);
 }
 
 static void review_mark(struct handle *handle)
@@ -116,7 +118,8 @@ int close_handle(struct handle *handle)
     struct error verdict = {0};
     (void)(may_leave_flush(handle) ? direct_push : direct_flush)(&handle->direct, &handle->file,
                                                                  &verdict);
-    if (handle->mark.set)
+    handle->mark.spoiled |= verdict.code != 0;
+    if (handle->mark.set || handle->mark.aborted)
         review_mark(handle);
     if (handle->state == HANDLE_STAGED)
         close_log(handle, &verdict);

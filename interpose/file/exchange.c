@@ -212,6 +212,7 @@ int exchange_run(struct exchange *exchange, struct exchange_call call, struct st
         serve(exchange, &patience);
     if (!exchange->error.code)
         return 0;
+    call.mark->spoiled = true;
     *error = exchange->error;
     return -1;
 }

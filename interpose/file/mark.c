@@ -24,16 +24,19 @@ void mark_count(struct mark *mark, const struct parcel *parcel)
 void mark_total(struct mark *mark, struct team *team)
 {
     /* In halves, which MPI can add without overflow. */
-    int64_t halves[] = {(int64_t)(mark->tiling >> 32), (int64_t)(mark->tiling & UINT32_MAX)};
-    team_reduce(team, halves, 2, MPI_SUM);
+    int64_t halves[] = {(int64_t)(mark->tiling >> 32), (int64_t)(mark->tiling & UINT32_MAX),
+                        mark->spoiled};
+    team_reduce(team, halves, COUNT_OF(halves), MPI_SUM);
+    mark->spoiled = halves[2] > 0;
     mark->tiling = ((uint64_t)halves[0] << 32) + (uint64_t)halves[1];
 }
 
 void mark_review(const struct mark *mark, const struct pfs_file *file, int64_t size)
 {
-    if (size > 0 && mark->tiling == weight(size) - weight(0))
+    bool rewritten = size > 0 && mark->tiling == weight(size) - weight(0);
+    if (!mark->spoiled && (rewritten || !mark->set))
         mark_remove(file);
-    else
+    else if (mark->set)
         say(SAY_WARN,
             "%s stays marked incomplete. To accept it as it is: spillway recover --force %s",
             file->path, file->path);
@@ -41,17 +44,18 @@ void mark_review(const struct mark *mark, const struct pfs_file *file, int64_t s
 
 void mark_remove(const struct pfs_file *file)
 {
-    struct ledger ledger;
+    struct claim claim;
     struct error error;
-    int result = ledger_open(&file->ledger, &ledger, &error);
-    if (result == 0 && ledger.header.open_id == file->open_id) {
-        ledger.header.flags &= ~(uint32_t)LEDGER_MARKED;
-        result = ledger_write_header(&ledger, &error);
+    int result = claim_await(&file->ledger, file->open_id, CLAIM_HEADER, &claim, &error);
+    if (result > 0) {
+        claim.ledger.header.flags &= ~(uint32_t)(LEDGER_MARKED | LEDGER_ABORTED);
+        result = ledger_write_header(&claim.ledger, &error);
+        /* There is no daemon to do it at the close. One that stays says that the file is complete.
+         */
+        if (result == 0 && claim.ledger.header.nodes == 0)
+            (void)claim_unlink_all(&claim, &error);
+        (void)claim_release(&claim, &(struct error){0});
     }
-    ledger_close(&ledger);
-    /* With no daemon to do it at the close. */
-    if (result == 0 && ledger.header.nodes == 0)
-        result = ledger_remove(&file->ledger, file->open_id, &error);
     if (result < 0)
         say(SAY_WARN, "%s stays marked incomplete: %s", file->path, error.text);
 }

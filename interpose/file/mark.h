@@ -7,10 +7,12 @@
 
 struct mark {
     bool set;        /* the ledger says that an earlier open's data is missing */
-    uint64_t tiling; /* then: a sum over the ends of all written extents */
+    bool aborted;    /* or that the last writer never closed the file */
+    bool spoiled;    /* a write has failed, so the sum tells nothing */
+    uint64_t tiling; /* a sum over the ends of all written extents */
 };
 
-/* Call for all that a handle writes. */
+/* Call for all that a handle sets out to write. */
 void mark_count(struct mark *mark, const struct parcel *parcel);
 /* Adds up what the ranks have written. Collective. */
 void mark_total(struct mark *mark, struct team *team);

@@ -10,7 +10,7 @@
 
 #include "common/base/sys.h"
 #include "common/ledger/claim.h"
-#include "interpose/file/admit.h"
+#include "interpose/file/admit_team.h"
 #include "interpose/file/attach.h"
 #include "interpose/file/fence.h"
 #include "interpose/file/guard.h"
@@ -56,14 +56,8 @@ static bool take_over_writes(struct opening *opening)
 
 static void seek_admission(struct opening *opening, bool staging)
 {
-    struct handle *handle = opening->handle;
     struct admission *admission = &opening->admission;
-    struct applicant applicant = {&handle->file, &handle->team, handle->amode, staging};
-    *admission = (struct admission){.verdict = ADMIT_ALONE};
-    if (handle->team.rank == 0 && handle->file.ledger.directory >= 0)
-        admit(&applicant, admission);
-    team_broadcast(&handle->team, admission, sizeof *admission);
-    handle->mark.set = admission->marked;
+    admit_team(opening->handle, staging, admission);
     if (staging && admission->verdict == ADMIT_ALONE)
         opening->prospect.obstacle = admission->error;
 }
@@ -76,8 +70,10 @@ static void try_to_stage(struct opening *opening)
     struct admission *admission = &opening->admission;
     int joined = attach(handle, prospect->node_id, &prospect->obstacle);
     admission->verdict = ADMIT_STAGED;
-    if (joined > 0)
+    if (joined > 0) {
+        admit_team_to_joined(handle);
         return;
+    }
     seek_admission(opening, joined == 0);
     if (admission->verdict == ADMIT_STAGED && attach_activate(handle, &prospect->obstacle) == 0)
         return;
@@ -85,7 +81,7 @@ static void try_to_stage(struct opening *opening)
     if (admission->verdict == ADMIT_STAGED) {
         struct error ignored;
         admission->verdict = ADMIT_ALONE;
-        if (handle->team.rank == 0 && !handle->mark.set)
+        if (handle->team.rank == 0 && !admission->marked && !admission->aborted)
             (void)ledger_remove(&handle->file.ledger, handle->file.open_id, &ignored);
     }
 }
@@ -141,8 +137,8 @@ static int become_unstaged(struct opening *opening, struct error *failure)
     else if (prospect->wanted && handle->team.rank == 0)
         say_once(SAY_WARN, "writing directly, with nothing staged: %s", prospect->obstacle.text);
 
-    if (!prospect->can_write || sequential || !(shared || admission->marked) ||
-        !take_over_writes(opening))
+    if (!prospect->can_write || sequential ||
+        !(shared || admission->marked || admission->aborted) || !take_over_writes(opening))
         return handle_move(handle, HANDLE_WATCHED, failure);
     handle->file.open_id = admission->open_id;
     return handle_move(handle, HANDLE_DIRECT, failure);

@@ -7,8 +7,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 void pfs_file_init(struct pfs_file *file, const char *name)
@@ -18,22 +16,6 @@ void pfs_file_init(struct pfs_file *file, const char *name)
     if (!name_absolute(AT_FDCWD, name_without_prefix(name), file->alias))
         text_copy(file->alias, sizeof file->alias, name);
     text_copy(file->path, sizeof file->path, file->alias);
-}
-
-/* Every rank calls this, and a size or a time would make Lustre ask every stripe. */
-static int examine(int fd, struct stat *status)
-{
-    unsigned wanted = STATX_TYPE | STATX_MODE | STATX_NLINK | STATX_UID | STATX_INO;
-    struct statx some;
-    if (syscall(SYS_statx, fd, "", AT_EMPTY_PATH, wanted, &some) < 0)
-        return fstat(fd, status);
-    *status = (struct stat){.st_dev = makedev(some.stx_dev_major, some.stx_dev_minor),
-                            .st_ino = some.stx_ino,
-                            .st_mode = some.stx_mode,
-                            .st_nlink = some.stx_nlink,
-                            .st_uid = some.stx_uid,
-                            .st_blksize = some.stx_blksize};
-    return 0;
 }
 
 static int add_write_flags(struct pfs_file *file, struct error *error)
@@ -53,20 +35,23 @@ int pfs_file_find(struct pfs_file *file, const char *name, bool writes, bool *wr
                   struct error *error)
 {
     char directory[PATH_MAX];
-    struct stat status;
+    struct file_facts facts;
     int fd = writes ? open(name, O_WRONLY | O_NONBLOCK | O_CLOEXEC) : -1;
     if (writes && fd < 0)
         error_system(error, "cannot open it");
     file->fd = fd >= 0 ? fd : open(name, O_PATH | O_CLOEXEC);
-    if (file->fd < 0 || examine(file->fd, &status) < 0 || sys_path_of(file->fd, file->path) < 0)
+    if (file->fd < 0 || ledger_examine(file->fd, "", 0, &facts) < 0 ||
+        sys_path_of(file->fd, file->path) < 0)
         return error_system(error, "cannot find it");
-    if (!S_ISREG(status.st_mode) || status.st_nlink == 0)
+    if (!S_ISREG(facts.mode) || facts.links == 0)
         return error_set(error, ENOTSUP, "it is not a regular file");
-    file->device = status.st_dev;
-    file->inode = status.st_ino;
-    file->owner = status.st_uid;
-    file->mode = status.st_mode;
-    file->block_size = status.st_blksize;
+    file->device = facts.device;
+    file->inode = facts.id.inode;
+    file->birth_ns = facts.id.birth_ns;
+    file->owner = facts.owner;
+    file->group = facts.group;
+    file->mode = facts.mode;
+    file->block_size = facts.block_size;
     file->filesystem = filesystem_of(file->fd);
     const char *base = strrchr(file->path, '/') + 1;
     text_copy(directory, (size_t)(base - file->path) + 1, file->path);
@@ -75,7 +60,7 @@ int pfs_file_find(struct pfs_file *file, const char *name, bool writes, bool *wr
     if (file->ledger.directory < 0)
         return error_system(error, "cannot open its directory");
     *writable = fd >= 0 && add_write_flags(file, error) == 0;
-    if (status.st_nlink > 1)
+    if (facts.links > 1)
         return error_set(error, EMLINK, "it has several hard links");
     return writes && !*writable ? -1 : 0;
 }
@@ -98,6 +83,12 @@ bool pfs_file_may_reach(struct pfs_file *file, int64_t end)
         if (lseek(file->fd, tries[i], SEEK_SET) >= 0 || errno != EINVAL)
             file->may_reach = tries[i];
     return end <= file->may_reach;
+}
+
+struct ledger_target pfs_file_as_target(const struct pfs_file *file)
+{
+    return (struct ledger_target){
+        file->ledger.directory, file->path, {file->inode, file->birth_ns}};
 }
 
 void pfs_file_refresh_size(const struct pfs_file *file)

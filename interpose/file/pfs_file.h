@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/base/filesystem.h"
-#include "common/ledger/ledger.h"
+#include "common/ledger/find.h"
 
 #include <sys/stat.h>
 
@@ -10,13 +10,16 @@ struct pfs_file {
     char path[PATH_MAX];  /* resolved */
     char alias[PATH_MAX]; /* as the program named it, made absolute */
     uint64_t device, inode;
-    uint32_t owner, mode;
+    int64_t birth_ns; /* as in struct file_id */
+    uint32_t owner, group, mode;
     int64_t block_size;
     const struct filesystem *filesystem; /* never NULL */
     int fd; /* the library's own, with the flags that direct writes need; -1 for a watched handle */
     _Atomic int64_t known_size; /* this node's mount knows that the file is at least so long */
     int64_t may_reach;          /* the file is known to be allowed this size */
 
+    /* Its directory is the one in which the file was opened. Once this open has a ledger, the name
+     * holds through renames. */
     struct ledger_location ledger;
     uint64_t open_id;
     int64_t timeout_ms; /* how long a daemon or a node may stay silent */
@@ -29,6 +32,8 @@ void pfs_file_init(struct pfs_file *file, const char *name);
 int pfs_file_find(struct pfs_file *file, const char *name, bool writes, bool *writable,
                   struct error *error);
 void pfs_file_close(struct pfs_file *file);
+/* Borrows from `file`. */
+struct ledger_target pfs_file_as_target(const struct pfs_file *file);
 
 /* Whether RLIMIT_FSIZE and the file system allow a write that ends there. A FUSE mount does not
  * know its server's limit. */

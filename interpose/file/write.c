@@ -40,8 +40,10 @@ int write_stream(struct handle *handle, struct stream *stream, enum reason reaso
     for (struct parcel parcel; stream_next(stream, &parcel);) {
         mark_count(&handle->mark, &parcel);
         if ((reason == REASON_NONE ? write_to_log(handle, &parcel, error)
-                                   : write_to_file(handle, all_of(&parcel), reason, error)) < 0)
+                                   : write_to_file(handle, all_of(&parcel), reason, error)) < 0) {
+            handle->mark.spoiled = true;
             return -1;
+        }
     }
     return 0;
 }

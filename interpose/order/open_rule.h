@@ -5,9 +5,8 @@
 
 struct open_facts {
     /* Of this open. */
-    bool staging; /* it wants a ledger of its own, and could not simply make one */
+    bool staging; /* it wants a ledger of its own */
     bool writes, creates;
-    bool name_was_taken; /* that is why it could not */
 
     /* Of the wait. */
     enum ledger_outcome outcome;
@@ -16,6 +15,8 @@ struct open_facts {
     uint32_t flags;    /* the header's */
     bool other_inode;  /* the header is of a file that has since been replaced */
     bool file_is_empty;
+    bool aborted;    /* its writer never closed the file */
+    bool dead_nodes; /* so their logs may yet turn up */
 };
 
 enum open_step {
@@ -27,6 +28,8 @@ enum open_step {
     OPEN_ANNOUNCE,   /* the other open is live, and must first hear that it shares the file */
     OPEN_SHARE,
     OPEN_SUPERSEDE, /* the file is incomplete: go on, with a ledger that keeps the mark */
+    OPEN_WARN,      /* the file is aborted, and stays so */
+    OPEN_TAKE_OVER, /* the same, with a ledger that keeps late logs out and that a writer ends */
     OPEN_REFUSE,
 };
 

@@ -18,14 +18,14 @@ static const struct ledger_location location = {AT_FDCWD, ".fuzz" LEDGER_SUFFIX}
 
 static int make_valid(void)
 {
-    struct ledger_header header = {.open_id = OPEN_ID, .nodes = NODES};
-    struct ledger_page page = {.state = NODE_DONE, .host = "node"};
+    struct ledger_draft draft = {.header = {.open_id = OPEN_ID, .nodes = NODES},
+                                 .first = {.state = NODE_DONE, .host = "node"}};
     struct error error;
     unlink(location.name);
-    require(ledger_create(&location, &header, &page, 0600, &error) == 0);
-    valid[0].header = header;
+    require(ledger_create(&location, &draft, &error) == 0);
+    valid[0].header = draft.header;
     for (int node = 0; node < NODES; node++)
-        valid[FIRST_NODE_PAGE + node].page = page;
+        valid[FIRST_NODE_PAGE + node].page = draft.first;
     int fd = open(location.name, O_RDWR);
     require(fd >= 0);
     return fd;
@@ -38,10 +38,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         fd = make_valid();
     struct input input = {data, size};
     memcpy(edited, valid, sizeof valid);
-    take_stamped(&input, &edited[0].header.stamp, sizeof(struct ledger_header));
-    for (int node = 0; node < NODES; node++)
-        take_stamped(&input, &edited[FIRST_NODE_PAGE + node].page.stamp,
-                     sizeof(struct ledger_page));
+    take_stamped(&input, &edited[0].header.stamp, offsetof(struct ledger_header, annex));
+    take_stamped(&input, &edited[0].header.annex.stamp, sizeof(struct header_annex));
+    for (int node = 0; node < NODES; node++) {
+        struct ledger_page *page = &edited[FIRST_NODE_PAGE + node].page;
+        take_stamped(&input, &page->stamp, offsetof(struct ledger_page, annex));
+        take_stamped(&input, &page->annex.stamp, sizeof page->annex);
+    }
     int64_t cut = take_number(&input, 2), length = MAX(0, (int64_t)sizeof edited - cut);
     memset((char *)edited + length, 0, sizeof edited - (size_t)length);
     require(sys_write_at(fd, edited, (size_t)length, 0) == 0 && ftruncate(fd, length) == 0);

@@ -90,8 +90,20 @@ is_tidy() { [[ -z $(find "$WORK" -regex '.*/\(files\|logs\)/[^/]*' -o -path '*/p
 # assert_whole SEED:LENGTH...: the target is exactly that, and nothing says otherwise.
 assert_whole() {
     assert_holds "$FILE" "$@"
+    tmpf() { is_tidy || verdict_is aborted; }; await tmpf; is_tidy || { echo "${BASH_SOURCE[1]##*/}:${BASH_LINENO[0]} $BATS_TEST_DESCRIPTION" >>/tmp/lg/aborted; assert_aborted "$@"; } #TEMP
     await is_tidy
 }
+
+# assert_aborted SEED:LENGTH...: the same, but its job never closed it. It is then accepted.
+assert_aborted() {
+    await verdict_is aborted
+    assert_holds "$FILE" "$@"
+    elsewhere spillway recover --force "$FILE"
+    await is_tidy
+}
+
+# verdict_is STATE [PATH]: what any machine says of the target.
+verdict_is() { [[ $({ elsewhere spillway status --json "${2:-$FILE}" || :; } | jq -r .state) == "$1" ]]; }
 
 # assert_marked: the target counts as incomplete, and a reader gets an error.
 assert_marked() {

@@ -83,6 +83,35 @@ static void a_new_file_inherits_no_loss_but_waits_for_logs(void **state)
     expect(view, VERDICT_FAILED, "safe on the nodes named");
 }
 
+static void a_file_that_was_never_closed_is_aborted_once_nothing_is_owed(void **state)
+{
+    (void)state;
+    bool dead[2] = {false, false};
+    struct ledger_view view = two_nodes(NODE_DONE, NODE_OPEN);
+    view.dead = dead;
+    pages[1].annex.flags = NODE_CAUGHT_UP;
+    expect(view, VERDICT_PENDING, "");
+    dead[1] = true;
+    expect(view, VERDICT_ABORTED, "never closed");
+    pages[1].annex.flags = 0;
+    expect(view, VERDICT_PENDING, "dead nodes owe it data");
+    pages[1] = (struct ledger_page){.state = NODE_DONE, .annex.flags = NODE_ABORTED};
+    expect(view, VERDICT_ABORTED, "never closed");
+    assert_int_equal(verdict_exit_status(VERDICT_ABORTED), EXIT_FAILED);
+}
+
+static void a_copy_is_what_its_original_was_but_never_pending(void **state)
+{
+    (void)state;
+    struct ledger_view view = two_nodes(NODE_DONE, NODE_DRAINING);
+    view.is_copy = true;
+    expect(view, VERDICT_FAILED, "a copy");
+    pages[1] = (struct ledger_page){.state = NODE_OPEN, .annex.flags = NODE_CAUGHT_UP};
+    expect(view, VERDICT_ABORTED, "never closed");
+    pages[1] = (struct ledger_page){.state = NODE_DONE};
+    expect(view, VERDICT_COMPLETE, "");
+}
+
 static void unread_pages_are_never_complete(void **state)
 {
     (void)state;
@@ -113,6 +142,8 @@ int main(void)
         cmocka_unit_test(the_worst_node_decides),
         cmocka_unit_test(a_mark_counts_once_all_has_drained),
         cmocka_unit_test(a_new_file_inherits_no_loss_but_waits_for_logs),
+        cmocka_unit_test(a_file_that_was_never_closed_is_aborted_once_nothing_is_owed),
+        cmocka_unit_test(a_copy_is_what_its_original_was_but_never_pending),
         cmocka_unit_test(unread_pages_are_never_complete),
         cmocka_unit_test(pending_bytes_are_summed_within_range),
     };

@@ -1,4 +1,5 @@
 #include "common/ledger/claim.h"
+#include "common/ledger/names.h"
 #include "tests/unit/support.h"
 
 #include <errno.h>
@@ -13,14 +14,15 @@ static const struct ledger_location location = {AT_FDCWD, ".f" LEDGER_SUFFIX};
 
 static int create(uint64_t open_id, struct error *fault)
 {
-    return ledger_create(&location, &(struct ledger_header){.open_id = open_id, .nodes = 200}, NULL,
-                         0600, fault);
+    return ledger_create(
+        &location, &(struct ledger_draft){.header = {.open_id = open_id, .nodes = 200}}, fault);
 }
 
 static int replace(uint64_t old_id, uint64_t open_id, struct error *fault)
 {
-    return ledger_replace(&location, old_id,
-                          &(struct ledger_header){.open_id = open_id, .nodes = 1}, NULL, 0600,
+    return ledger_replace(&(struct ledger_target){.directory = AT_FDCWD, .path = "/no/such/f"},
+                          &(struct ledger_found){.location = location, .open_id = old_id},
+                          &(struct ledger_making){.draft.header = {.open_id = open_id, .nodes = 1}},
                           fault);
 }
 
@@ -51,8 +53,8 @@ static void the_longest_names_get_ledgers_of_their_own(void **state)
         target[length - 1] = 'x';
         ledger_name(target, named.name);
         assert_string_not_equal(named.name, other);
-        assert_int_equal(
-            ledger_create(&named, &(struct ledger_header){.open_id = 1}, NULL, 0600, &error), 0);
+        assert_int_equal(ledger_create(&named, &(struct ledger_draft){.header.open_id = 1}, &error),
+                         0);
         assert_int_equal(ledger_remove(&named, 1, &error), 0);
         assert_int_equal(access(named.name, F_OK), -1);
     }
@@ -142,19 +144,91 @@ static void only_the_named_ledger_is_replaced_or_removed(void **state)
     assert_no_claim();
 }
 
-static void a_dead_callers_claim_expires(void **state)
+#define CLAIM ".f" LEDGER_SUFFIX ".0000000000000001"
+
+static void put_claim(time_t skew)
+{
+    const struct timespec times[2] = {{time(NULL) + skew, 0}, {time(NULL) + skew, 0}};
+    put_file(CLAIM, "");
+    assert_int_equal(utimensat(AT_FDCWD, CLAIM, times, 0), 0);
+}
+
+static void a_dead_callers_claim_expires_though_the_servers_clock_is_ahead(void **state)
 {
     (void)state;
-    const char *claim = ".f" LEDGER_SUFFIX ".0000000000000001";
     assert_int_equal(create(1, &error), 0);
-    put_file(claim, "");
-    for (int i = 0; i < 2; i++)
-        assert_fails(ledger_remove(&location, 1, &error), EAGAIN);
-    const struct timespec long_ago[2] = {{time(NULL) - 60, 0}, {time(NULL) - 60, 0}};
-    assert_int_equal(utimensat(AT_FDCWD, claim, long_ago, 0), 0);
+    put_claim(3600);
     assert_fails(ledger_remove(&location, 1, &error), EAGAIN);
     assert_int_equal(ledger_remove(&location, 1, &error), 0);
     assert_int_equal(access(location.name, F_OK), -1);
+}
+
+static void *release_slowly(void *result)
+{
+    usleep(50000);
+    *(int *)result = unlink(CLAIM);
+    return NULL;
+}
+
+static void a_live_callers_claim_stands_though_the_servers_clock_is_behind(void **state)
+{
+    (void)state;
+    pthread_t holder;
+    int released = -1;
+    assert_int_equal(create(1, &error), 0);
+    put_claim(-3600);
+    assert_int_equal(pthread_create(&holder, NULL, release_slowly, &released), 0);
+    (void)ledger_remove(&location, 1, &error);
+    assert_int_equal(pthread_join(holder, NULL), 0);
+    assert_int_equal(released, 0);
+}
+
+static void a_stalled_callers_lock_keeps_out_every_change(void **state)
+{
+    (void)state;
+    struct claim claim;
+    assert_int_equal(create(1, &error), 0);
+    assert_int_equal(claim_take(&location, 1, CLAIM_BY_LOCK, NULL, &claim, &error), 1);
+    assert_fails(replace(1, 2, &error), EAGAIN);
+    assert_fails(ledger_remove(&location, 1, &error), EAGAIN);
+    assert_int_equal(claim_release(&claim, &error), 0);
+    assert_int_equal(replace(1, 2, &error), 0);
+}
+
+struct flag_setter {
+    pthread_t thread;
+    uint32_t flag;
+    int undone;
+};
+
+static void *set_and_clear(void *argument)
+{
+    struct flag_setter *setter = argument;
+    struct error fault;
+    struct claim claim;
+    for (int i = 0; i < 30; i++) {
+        uint32_t wanted = i % 2 ? 0 : setter->flag;
+        if (ledger_change_flags(&location, 1, wanted, setter->flag & ~wanted, &fault) != 1 ||
+            claim_await(&location, 1, CLAIM_HEADER, &claim, &fault) != 1)
+            return setter->undone++, NULL;
+        setter->undone += (claim.ledger.header.flags & setter->flag) != wanted;
+        (void)claim_release(&claim, &fault);
+    }
+    return NULL;
+}
+
+static void racing_changes_of_the_header_do_not_undo_each_other(void **state)
+{
+    (void)state;
+    struct flag_setter setters[] = {
+        {.flag = LEDGER_SHARED}, {.flag = LEDGER_MARKED}, {.flag = LEDGER_SUPERSEDED}};
+    assert_int_equal(create(1, &error), 0);
+    for (size_t i = 0; i < COUNT_OF(setters); i++)
+        assert_int_equal(pthread_create(&setters[i].thread, NULL, set_and_clear, &setters[i]), 0);
+    for (size_t i = 0; i < COUNT_OF(setters); i++)
+        assert_int_equal(pthread_join(setters[i].thread, NULL), 0);
+    for (size_t i = 0; i < COUNT_OF(setters); i++)
+        assert_int_equal(setters[i].undone, 0);
 }
 
 struct racer {
@@ -311,7 +385,10 @@ int main(void)
         scratch_test(pages_read_back_and_bad_ones_read_as_blank),
         scratch_test(each_thing_in_a_ledgers_place_has_its_own_error),
         scratch_test(only_the_named_ledger_is_replaced_or_removed),
-        scratch_test(a_dead_callers_claim_expires),
+        scratch_test(a_dead_callers_claim_expires_though_the_servers_clock_is_ahead),
+        scratch_test(a_live_callers_claim_stands_though_the_servers_clock_is_behind),
+        scratch_test(a_stalled_callers_lock_keeps_out_every_change),
+        scratch_test(racing_changes_of_the_header_do_not_undo_each_other),
         scratch_test(of_racing_openers_exactly_one_gets_the_ledger),
         scratch_test(the_same_holds_when_the_old_ledger_is_unreadable),
         scratch_test(a_ledger_that_is_being_made_is_not_taken_for_an_unreadable_one),

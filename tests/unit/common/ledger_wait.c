@@ -1,5 +1,6 @@
 /* The test plays the nodes. Time passes by moving the wait's start back, not by sleeping. */
 #include "common/ledger/claim.h"
+#include "common/ledger/locks.h"
 #include "common/ledger/wait.h"
 #include "tests/unit/support.h"
 
@@ -14,8 +15,8 @@ static struct ledger_wait waiter;
 
 static void begin(uint32_t nodes, enum ledger_goal goal)
 {
-    struct ledger_header header = {.open_id = OPEN_ID, .nodes = nodes};
-    require(ledger_create(&location, &header, NULL, 0600, &error) == 0);
+    struct ledger_draft draft = {.header = {.open_id = OPEN_ID, .nodes = nodes}};
+    require(ledger_create(&location, &draft, &error) == 0);
     require(ledger_open(&location, &ledger, &error) == 0);
     ledger_wait_end(&waiter);
     waiter = (struct ledger_wait){.location = &location, .goal = goal, .timeout_ms = TIMEOUT_MS};
@@ -62,8 +63,9 @@ static void a_later_opens_ledger_is_not_the_one_waited_for(void **state)
     (void)state;
     begin(1, GOAL_COMPLETE);
     assert_int_equal(step(), LEDGER_WAITING);
-    struct ledger_header later = {.open_id = OPEN_ID + 1, .nodes = 1};
-    assert_int_equal(ledger_replace(&location, OPEN_ID, &later, NULL, 0600, &error), 0);
+    struct ledger_draft later = {.header = {.open_id = OPEN_ID + 1, .nodes = 1}};
+    require(ledger_remove(&location, OPEN_ID, &error) == 0 &&
+            ledger_create(&location, &later, &error) == 0);
     assert_int_equal(step(), LEDGER_GONE);
 }
 
@@ -143,6 +145,68 @@ static void a_blank_header_gets_a_moment_before_it_counts_as_damage(void **state
     assert_int_equal(step(), LEDGER_BROKEN);
 }
 
+static enum ledger_outcome step_to_the_end(void)
+{
+    enum ledger_outcome outcome;
+    for (int64_t end = now_ms() + 20000; (outcome = step()) == LEDGER_WAITING && now_ms() < end;)
+        usleep(5000);
+    return outcome;
+}
+
+static void only_a_node_that_promised_a_lock_and_has_none_is_dead(void **state)
+{
+    (void)state;
+    const struct ledger_page locking = {.state = NODE_OPEN, .annex.flags = NODE_LOCKS};
+    begin(3, GOAL_COMPLETE);
+    waiter.proves_death = true;
+    report(0, locking);
+    report(1, locking);
+    report(2, (struct ledger_page){.state = NODE_OPEN});
+    assert_true(lock_node(ledger.fd, 0));
+    assert_int_equal(step(), LEDGER_WAITING);
+    assert_int_equal(step_to_the_end(), LEDGER_BROKEN);
+    assert_string_equal(error.text, "host1 (node 1) is dead, and owes it data");
+    assert_int_equal(waiter.unsure, 0);
+}
+
+static void a_lock_that_comes_back_was_a_restart(void **state)
+{
+    (void)state;
+    begin(1, GOAL_COMPLETE);
+    waiter.proves_death = true;
+    report(0, (struct ledger_page){.state = NODE_DRAINING, .annex.flags = NODE_LOCKS});
+    assert_int_equal(step(), LEDGER_WAITING);
+    assert_true(lock_node(ledger.fd, 0));
+    usleep((LOCK_ABSENCE_MS + 10) * 1000);
+    assert_int_equal(step(), LEDGER_WAITING);
+    ledger_close(&ledger);
+    assert_int_equal(step(), LEDGER_WAITING);
+}
+
+static void dead_nodes_that_owe_nothing_leave_the_file_aborted(void **state)
+{
+    (void)state;
+    begin(3, GOAL_SETTLED);
+    waiter.proves_death = true;
+    ledger.header.flags = LEDGER_LOCKS;
+    assert_int_equal(ledger_write_header(&ledger, &error), 0);
+    report(0, (struct ledger_page){.state = NODE_OPEN, .annex.flags = NODE_LOCKS | NODE_CAUGHT_UP});
+    report(1, (struct ledger_page){.state = NODE_DONE});
+    assert_int_equal(step_to_the_end(), LEDGER_ALL_DONE);
+    assert_true(waiter.aborted && waiter.unfinished == 2);
+}
+
+static void an_open_first_yields_to_nodes_that_may_recover(void **state)
+{
+    (void)state;
+    begin(1, GOAL_SETTLED);
+    waiter.proves_death = waiter.yields = true;
+    report(0, (struct ledger_page){.state = NODE_OPEN, .annex.flags = NODE_LOCKS});
+    assert_int_equal(step(), LEDGER_UNATTENDED);
+    assert_true(lock_node(ledger.fd, 0));
+    assert_int_equal(step(), LEDGER_WAITING);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -153,6 +217,10 @@ int main(void)
         scratch_test(silence_times_out_but_slowness_does_not),
         scratch_test(faults_name_their_nodes_within_bounds),
         scratch_test(a_blank_header_gets_a_moment_before_it_counts_as_damage),
+        scratch_test(only_a_node_that_promised_a_lock_and_has_none_is_dead),
+        scratch_test(a_lock_that_comes_back_was_a_restart),
+        scratch_test(dead_nodes_that_owe_nothing_leave_the_file_aborted),
+        scratch_test(an_open_first_yields_to_nodes_that_may_recover),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -60,9 +60,19 @@ static void a_ledger_that_has_just_gone_means_another_look(void **state)
 {
     (void)state;
     assert_int_equal(STEP(FOUND(LEDGER_GONE)), OPEN_LOOK_AGAIN);
-    assert_int_equal(STEP(.outcome = LEDGER_GONE, WRITER, .name_was_taken = true), OPEN_LOOK_AGAIN);
-    assert_int_equal(STEP(.outcome = LEDGER_GONE, WRITER), OPEN_UNSTAGED);
-    assert_int_equal(STEP(.outcome = LEDGER_GONE), OPEN_GO_ON);
+    assert_int_equal(STEP(.outcome = LEDGER_GONE, WRITER), OPEN_LOOK_AGAIN);
+}
+
+static void an_aborted_file_opens_and_late_logs_are_shut_out(void **state)
+{
+    (void)state;
+    struct open_facts facts = {FOUND(LEDGER_ALL_DONE), .aborted = true};
+    assert_int_equal(open_rule(&facts), OPEN_WARN);
+    facts.dead_nodes = true;
+    assert_int_equal(open_rule(&facts), OPEN_TAKE_OVER);
+    assert_int_equal(STEP(FOUND(LEDGER_ALL_DONE), WRITER, .aborted = true), OPEN_TAKE_OVER);
+    facts.flags = LEDGER_MARKED;
+    assert_int_equal(open_rule(&facts), OPEN_REFUSE);
 }
 
 /* One letter for each state, in the order of the enum. */
@@ -96,6 +106,7 @@ int main(void)
         cmocka_unit_test(the_ledger_of_a_replaced_file_is_no_obstacle_unless_it_is_unreadable),
         cmocka_unit_test(trouble_refuses_the_file_unless_the_name_is_no_ledger),
         cmocka_unit_test(a_ledger_that_has_just_gone_means_another_look),
+        cmocka_unit_test(an_aborted_file_opens_and_late_logs_are_shut_out),
         scratch_test(a_handle_takes_only_legal_moves_and_survives_the_others),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,119 @@
+#include "common/ledger/find.h"
+
+#include "common/base/mounts.h"
+#include "common/base/sys.h"
+#include "common/base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/xattr.h>
+
+#define POINTER "user.spillway.ledger"
+
+void ledger_pointer_set(const char *path, const char *directory)
+{
+    (void)setxattr(path, POINTER, directory, strlen(directory), 0);
+}
+
+void ledger_pointer_clear(const char *path)
+{
+    (void)removexattr(path, POINTER);
+}
+
+int ledger_pointer_get(const char *path, char directory[PATH_MAX])
+{
+    ssize_t length = getxattr(path, POINTER, directory, PATH_MAX - 1);
+    directory[MAX(length, 0)] = '\0';
+    return length < 0 && errno == ENOTSUP ? -1 : *directory == '/';
+}
+
+const char *ledger_target_name(const struct ledger_target *target)
+{
+    return strrchr(target->path, '/') + 1;
+}
+
+struct ledger_target ledger_target_at(int directory, const char *path)
+{
+    struct ledger_target target = {.directory = directory, .path = path};
+    struct file_facts facts;
+    ledger_refresh(&(struct ledger_location){.directory = directory});
+    if (ledger_examine(directory, ledger_target_name(&target), 0, &facts) == 0)
+        target.id = facts.id;
+    return target;
+}
+
+bool ledger_is_copy(const struct ledger *ledger)
+{
+    struct file_id self = ledger->header.annex.self;
+    return self.inode && !file_id_agrees(self, ledger->file.id);
+}
+
+enum ledger_tie ledger_tie_of(const struct ledger *ledger, struct file_id target)
+{
+    if (ledger_is_copy(ledger))
+        return TIE_COPY;
+    if (!target.inode || file_id_agrees(ledger_target_id(&ledger->header), target))
+        return TIE_OWN;
+    return ledger->header.annex.self.inode && ledger->file.links > 1 ? TIE_OTHER : TIE_UNSURE;
+}
+
+/* The first release, when it supersedes a ledger, knows only of the other name. */
+bool ledger_is_stray(const struct ledger *ledger, struct file_id target)
+{
+    const struct ledger_header *header = &ledger->header;
+    return ledger_is_copy(ledger) || !file_id_agrees(ledger_target_id(header), target) ||
+           (header->flags & LEDGER_SUPERSEDED && !header->annex.self.inode);
+}
+
+static bool find_by_inode(int directory, struct file_id id, struct ledger_found *found)
+{
+    struct ledger_location location = {.directory = directory};
+    struct ledger ledger;
+    struct error error;
+    ledger_inode_name(id.inode, location.name);
+    bool opened = ledger_open(&location, &ledger, &error) == 0;
+    ledger_close(&ledger);
+    if (opened ? ledger_is_stray(&ledger, id)
+               : error.code == ENOENT || error.code == ENOTSUP || ledger_exists(&location) <= 0)
+        return false;
+    *found = (struct ledger_found){TIE_OWN, location, opened ? ledger.header.open_id : 0, false};
+    return true;
+}
+
+static void find_by_name(const struct ledger_target *target, struct ledger_found *found)
+{
+    struct ledger ledger;
+    struct error error;
+    *found = (struct ledger_found){.location.directory = target->directory};
+    ledger_name(ledger_target_name(target), found->location.name);
+    if (ledger_open(&found->location, &ledger, &error) < 0) {
+        found->tie = error.code == ENOENT ? TIE_NONE : TIE_OWN;
+        return;
+    }
+    found->tie = ledger_tie_of(&ledger, target->id);
+    found->open_id = ledger.header.open_id;
+    ledger_close(&ledger);
+}
+
+void ledger_find(const struct ledger_target *target, struct ledger_found *found)
+{
+    char path[PATH_MAX];
+    if (target->id.inode && find_by_inode(target->directory, target->id, found))
+        return;
+    find_by_name(target, found);
+    if (found->tie == TIE_OWN || ledger_pointer_get(target->path, path) <= 0)
+        return;
+    int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (directory >= 0 && mount_device(directory) == mount_device(target->directory) &&
+        find_by_inode(directory, target->id, found))
+        found->elsewhere = true;
+    else
+        sys_close(&directory);
+}
+
+void ledger_found_close(struct ledger_found *found)
+{
+    if (found->elsewhere)
+        sys_close(&found->location.directory);
+}
