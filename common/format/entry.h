@@ -105,6 +105,7 @@ struct board {
     _Alignas(64) _Atomic int64_t mtime_ns;
     _Atomic int64_t touched_ns, draining_ns;
     _Atomic uint64_t touches, explained;
+    _Atomic int64_t dropping_ms; /* since when a rank is dropping the mount's old pages, or 0 */
     struct slot slot[ENTRY_MAX_SLOTS];
 };
 

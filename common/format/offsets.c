@@ -85,6 +85,7 @@ ASSERT_OFFSET(board, touched_ns, 136);
 ASSERT_OFFSET(board, draining_ns, 144);
 ASSERT_OFFSET(board, touches, 152);
 ASSERT_OFFSET(board, explained, 160);
+ASSERT_OFFSET(board, dropping_ms, 168);
 ASSERT_OFFSET(board, slot, 192);
 
 ASSERT_SIZE(control, 3864);

@@ -5,6 +5,7 @@
 
 #include "common/base/sys.h"
 #include "interpose/file/drain_wait.h"
+#include "interpose/file/drop.h"
 #include "interpose/order/refresh_rule.h"
 
 /* A mount cuts a read short at the size that it has cached. */
@@ -30,18 +31,21 @@ int refresh_before_read(struct handle *handle, struct range range, struct error 
         return 0;
     struct range old = refresh_rule(file->filesystem, staged ? &nodes->map : NULL,
                                     handle->team.node, nodes->calls, &nodes->refreshed, range);
-    filesystem_drop_pages(file->fd, old.start, old.end);
+    drop_in_turn(file, handle_board(handle), old);
     return refresh_size(handle, range.end, error);
 }
 
 /* A drain may also have ended between MPI's open and the look for a ledger. The mount then sees a
  * new mtime with the size, and forgets its pages by itself. */
-void refresh_after_open(const struct handle *handle, bool waited)
+void refresh_after_open(struct handle *handle, bool waited)
 {
-    if (waited)
+    if (waited) {
         pfs_file_refresh_all(&handle->file, handle->file.fd);
-    else if (handle->state == HANDLE_WATCHED)
+        /* Each rank's drop has passed over the pages that another's had locked. */
+        team_barrier(&handle->team);
+    } else if (handle->state == HANDLE_WATCHED) {
         pfs_file_refresh_size(&handle->file);
+    }
 }
 
 void refresh_after_sync(struct handle *handle, bool global)

@@ -6,8 +6,8 @@
 /* After a fence, and before MPI may read `range`: WHOLE_FILE if it may read for other ranks. */
 int refresh_before_read(struct handle *handle, struct range range, struct error *error);
 
-/* `waited`: for an earlier open. */
-void refresh_after_open(const struct handle *handle, bool waited);
+/* `waited`: for an earlier open. Collective. */
+void refresh_after_open(struct handle *handle, bool waited);
 /* What other nodes and opens have synced must be visible from here on. Collective. */
 void refresh_after_sync(struct handle *handle, bool global);
 /* For a close that has waited for all nodes. */

@@ -68,3 +68,23 @@ with_lock_mode() {
     with_lock_mode note 1
     assert_reported staged_bytes '2 * MIB'
 }
+
+# with_slow_drops STEP...: two ranks a node, on a mount that caches.
+with_slow_drops() {
+    rules "remote statfs $FILE"
+    RANKS=4 PRELOAD=$PRELOAD:$BUILD/tests/preloads/slow_drop.so steps "$@"
+    (($(stat -c %s "$MARKS/drops") >= 4))
+}
+
+@test "ranks that drop a mount's old pages at the same moment read none of them" {
+    with_slow_drops "create $FILE" "interleave 1 0 1M 1" "get-all 1 0 4M" "interleave 2 0 1M 1" \
+        barrier "get 2 0 4M" close
+    assert_reported staged_bytes '8 * MIB'
+}
+
+@test "nor after an open that waited for a drain" {
+    each_node spillway pause
+    SPILLWAY_CLOSE=detach steps "create $FILE" "interleave 1 0 1M 1" close
+    assert_reported staged_bytes '2 * MIB'
+    with_slow_drops "inspect $FILE" "get 1 0 2M" close
+}
