@@ -32,6 +32,13 @@ static void tick(struct client *client, const struct message *progress)
         client->tick(client->context, progress);
 }
 
+/* A client that ticks speaks for itself. */
+static void tell_of_wait(const struct client *client, int64_t waited_ms)
+{
+    if (!client->tick && waited_ms > CLIENT_QUIET_MS)
+        say_once(SAY_WARN, "waiting for the daemon of %s to answer", client->place.path);
+}
+
 static int fail_silent(struct client *client, struct error *error)
 {
     char host[HOST_SIZE];
@@ -63,6 +70,7 @@ int client_send(struct client *client, const struct message *request, const stru
         if (silence > client->timeout_ms)
             return fail_silent(client, error);
         silence += rest(client, POLLOUT, NULL);
+        tell_of_wait(client, silence);
     }
     return 0;
 }
@@ -89,8 +97,7 @@ int client_receive(struct client *client, struct message *reply, struct message_
             tick(client, &progress);
         } else if (error->code == EAGAIN) {
             silence += rest(client, POLLIN, has_progress ? &progress : NULL);
-            if (!client->tick && silence > CLIENT_QUIET_MS)
-                say_once(SAY_WARN, "waiting for the daemon of %s to answer", client->place.path);
+            tell_of_wait(client, silence);
         } else {
             client_close(client);
             return error_wrap(error, "lost the daemon");
@@ -199,8 +206,8 @@ static int reach_folder(struct client *client, enum client_start start, struct e
 int client_connect(struct client *client, enum client_start start, struct error *error)
 {
     client_close(client);
-    int64_t end = now_ms() + client->timeout_ms;
-    for (int attempt = 0; attempt < 2 || now_ms() < end; attempt++) {
+    int64_t began = now_ms();
+    for (int attempt = 0; attempt < 2 || now_ms() - began < client->timeout_ms; attempt++) {
         if ((client->place.service ? reach_service : reach_folder)(client, start, error) < 0)
             return -1;
         if (client->socket >= 0) {
@@ -210,6 +217,7 @@ int client_connect(struct client *client, enum client_start start, struct error 
                 return -1;
         }
         tick(client, NULL);
+        tell_of_wait(client, now_ms() - began);
         sys_sleep_ms(MIN(attempt, 20));
     }
     return fail_silent(client, error);

@@ -47,12 +47,12 @@ static int launch(char *program, const char *folder, int output, pid_t *pid)
 }
 
 /* The verdict is read from its output, since the program may reap children itself. */
-static bool read_to_end(int fd, int64_t timeout_ms, char *text, size_t size)
+static bool read_to_end(int fd, const char *folder, int64_t timeout_ms, char *text, size_t size)
 {
     size_t used = 0;
-    for (int64_t end = now_ms() + timeout_ms; now_ms() < end;) {
-        if (now_ms() > end - timeout_ms + CLIENT_QUIET_MS)
-            say_once(SAY_WARN, "waiting for spillwayd to start");
+    for (int64_t began = now_ms(); now_ms() - began < timeout_ms;) {
+        if (now_ms() - began > CLIENT_QUIET_MS)
+            say_once(SAY_WARN, "waiting for a daemon to start in %s", folder);
         struct pollfd ready = {.fd = fd, .events = POLLIN};
         if (poll(&ready, 1, 100) <= 0)
             continue;
@@ -75,7 +75,7 @@ int spawn_daemon(const char *folder, int64_t timeout_ms, struct error *error)
         return error_system(error, "cannot start %s", program);
     int code = launch(program, folder, output[1], &pid);
     sys_close(&output[1]);
-    bool ended = !code && read_to_end(output[0], timeout_ms, verdict, sizeof verdict);
+    bool ended = !code && read_to_end(output[0], folder, timeout_ms, verdict, sizeof verdict);
     sys_close(&output[0]);
     if (code) {
         errno = code;

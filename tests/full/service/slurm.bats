@@ -178,3 +178,52 @@ configure_epilog() { printf '%s\n' "$@" | inside sh -c 'cat >/etc/spillway/slurm
     await node_is idle
     is_exact alice
 }
+
+# Each checkpoint has the pattern of its number. The first run stays in the middle of its third.
+install_simulation() {
+    install "$(MPI=mpich program clients/steps)" "$DATA/kit/"
+    install /dev/stdin "$DATA/alice/simulate" <<'END'
+#!/bin/bash
+export MARKS=$PWD
+write() { steps+=("create ckpt.$1" "interleave $1 0 256K $2"); }
+if [[ $1 ]]; then
+    last=${1#ckpt.} steps=("inspect $1" "get-all $last 0 2M" close "@0 mark from.$last")
+    write $((last + 1)) 2 && steps+=(close)
+else
+    write 9 2 && steps+=(close) && write 10 2 && steps+=(close) && write 11 1 && steps+=("hold late")
+fi
+exec /data/kit/steps "${steps[@]}"
+END
+    sed -n '/^## Restarting a job/,/^```$/p' "$ROOT/docs/using.md" | sed -n '/^#!/,$p' | sed '$d' \
+        >"$DATA/alice/job.sh"
+}
+
+submit_manuals_script() { as alice LD_PRELOAD=/data/kit/yield.so "$@" sbatch --parsable -o job.log job.sh; }
+
+has_ended() { [[ -z $(inside squeue -h -j "$1") ]]; }
+
+# Slurm ends a cancelled job as it does one at its time limit, which it checks only twice a minute.
+# Without cgroups it loses sight of the daemon, so the test kills that.
+@test "the manual's script is killed with its daemon, and goes on from the newest whole checkpoint" {
+    local job number
+    inside systemctl stop spillway
+    configure_epilog wait_limit=1ms drain_node_on=
+    install_simulation
+    job=$(submit_manuals_script SPILLWAY_BANDWIDTH=16K)
+    await test -e "$DATA/alice/late"
+    sees alice '[.files[] | select(.pending_bytes > 0)] | length == 3'
+    as alice scancel "$job"
+    # shellcheck disable=SC2046
+    send_signal KILL $(daemon_of alice)
+    await has_ended "$job"
+
+    job=$(submit_manuals_script)
+    await has_ended "$job"
+    job_is "$job" COMPLETED
+    [[ $(cd "$DATA/alice" && echo from.*) == from.10 ]]
+    grep -q 'ckpt.11.*never closed' "$DATA/alice/job.log"
+    as alice spillway status /data/alice
+    for number in 9 10 11; do
+        "$BUILD/tests/clients/pattern" "$number:2M" | cmp - "$DATA/alice/ckpt.$number"
+    done
+}

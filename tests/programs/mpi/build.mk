@@ -14,5 +14,6 @@ test-programs: $(MPI_TEST_NAMES:%=$(BUILD)/tests/$(1)/%)
 
 $(BUILD)/tests/$(1)/datatype: $(DATATYPE_SOURCES:%.c=$(BUILD)/obj/$(1)/%.o)
 $(BUILD)/tests/$(1)/model: $(patsubst %.c,$(BUILD)/obj/$(1)/%.o,$(wildcard $(HERE)/model/*.c))
+$(BUILD)/tests/$(1)/soak: $(BUILD)/obj/$(1)/$(HERE)/soak/journal.o
 endef
 $(foreach mpi,$(MPIS),$(eval $(call mpi_tests,$(mpi))))

@@ -4,26 +4,7 @@
 load ../../support/helpers
 load ../../support/clients
 load ../../support/faults
-
-# within 'VARIABLE=VALUE...' COMMAND...: as a part of that job.
-within() {
-    local -a variables
-    read -ra variables <<<"$1"
-    local -x "${variables[@]}"
-    "${@:2}"
-}
-
-# signal_job SIGNAL 'VARIABLE=VALUE...': what a scheduler does to that job's processes.
-signal_job() {
-    local pid variable pids=()
-    for pid in $(grep -lsxzF "FAULTS=$FAULTS" /proc/[0-9]*/environ | cut -d/ -f3); do
-        for variable in $2; do grep -qsxzF "$variable" "/proc/$pid/environ" || continue 2; done
-        pids+=("$pid")
-    done
-    ((${#pids[@]}))
-    kill "-$1" "${pids[@]}" 2>/dev/null || :
-    [[ $1 != KILL ]] || for pid in "${pids[@]}"; do await is_gone "$pid"; done
-}
+load ../../support/scheduler
 
 # hold_job NAME 'VARIABLE=VALUE...' STEP...: runs them as far as "hold NAME", draining nothing.
 hold_job() {

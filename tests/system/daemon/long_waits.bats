@@ -94,3 +94,39 @@ has_told_thrice() { (($(grep -c "waiting in close" job.out) >= 3)); }
     assert_reported staged_bytes '2 * MIB'
     assert_whole 1:512K 2:1M
 }
+
+# says_while_waiting TEXT STEP...: starts that job with a fast clock, and waits for the text.
+says_while_waiting() {
+    SPILLWAY_TIMEOUT=60min RANKS=1 PRELOAD=$BUILD/tests/preloads/hasty.so begin_job "${@:2}"
+    await grep -qF "$1" job.out
+}
+
+@test "a job says that it waits for its daemon to start" {
+    local lock
+    mkdir -p "$SPILLWAY_SPOOL"
+    mkdir -m 700 "$(folder)"
+    exec {lock}<"$(folder)"
+    flock "$lock"
+    SLURM_JOB_ID=1 says_while_waiting "waiting for a daemon to start in $(folder)" \
+        create "$FILE" write 1 0 64K close
+    flock -u "$lock"
+    finish_job
+    assert_staged 65536
+    assert_whole 1:64K
+}
+
+@test "a reader says that it waits for a service that is stuck" {
+    ((EUID == 0)) || skip "the service needs root"
+    printf 'spool = "%s";\nsocket = "%s";\n' "$WORK/service" "$WORK/socket" >conf
+    unset SPILLWAY_SPOOL SPILLWAY_SOCKET
+    export SPILLWAY_CONFIG=$WORK/conf
+    mkdir service
+    touch "$FILE"
+    background spillwayd --service
+    local service=$!
+    await test -S socket -a -s socket.lock
+    kill -STOP "$service"
+    says_while_waiting "waiting for the daemon of $WORK/socket" inspect "$FILE" close
+    kill -CONT "$service"
+    finish_job
+}
