@@ -18,7 +18,7 @@ struct daemon_options {
 };
 
 /* The descriptors of a file: its entry, the target twice, its directory, and the ledger twice. */
-enum { FDS_A_FILE = 6 };
+enum { FDS_A_FILE = 7 };
 
 struct server {
     struct daemon_options options;

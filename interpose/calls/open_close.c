@@ -71,7 +71,6 @@ int serve_sync(struct handle *handle, word *arguments)
 
 int serve_close(struct handle *handle, word *arguments)
 {
-    unguarded++;
     pthread_mutex_lock(&handle->lock);
     int class = close_handle(handle);
     pthread_mutex_unlock(&handle->lock);
@@ -79,7 +78,6 @@ int serve_close(struct handle *handle, word *arguments)
     registry_remove(handle);
     pthread_mutex_lock(&handle->lock);
     handle_free(handle);
-    unguarded--;
     mpi_raise(file, class);
     int code = forward(CALL_File_close, arguments);
     return class != MPI_SUCCESS ? class : code;
@@ -87,7 +85,9 @@ int serve_close(struct handle *handle, word *arguments)
 
 int serve_finalize(void)
 {
+    unguarded++;
     int class = close_all();
+    unguarded--;
     /* Of MPI's handlers, only a communicator's ends the job with a failure under every MPI. */
     if (class != MPI_SUCCESS && mpi_has_world())
         PMPI_Comm_call_errhandler(MPI_COMM_WORLD, class);

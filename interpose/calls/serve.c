@@ -7,6 +7,8 @@
 #include "interpose/calls/read_write.h"
 #include "interpose/calls/resize.h"
 #include "interpose/calls/seek.h"
+#include "interpose/file/guard.h"
+#include "interpose/file/process.h"
 #include "interpose/file/registry.h"
 
 #include <string.h>
@@ -26,14 +28,15 @@ static int (*const servers[CALL_COUNT])(struct handle *, word *) = {
     [CALL_File_get_info] = serve_get_info,
 };
 
-static int serve(enum call call, word *arguments)
+#define CALL_TEXT(name, class, traits) "MPI_" #name,
+static const char *const names[CALL_COUNT] = {FILE_CALLS(CALL_TEXT)};
+
+static int dispatch(enum call call, word *arguments)
 {
-    if (call == CALL_File_open || call == CALL_File_delete) {
-        unguarded++;
-        int code = call == CALL_File_open ? serve_open(arguments) : serve_delete(arguments);
-        unguarded--;
-        return code;
-    }
+    if (call == CALL_File_open)
+        return serve_open(arguments);
+    if (call == CALL_File_delete)
+        return serve_delete(arguments);
     MPI_File file = (MPI_File)arguments[0];
     if (call == CALL_File_close && arguments[0])
         file = *(MPI_File *)arguments[0];
@@ -44,6 +47,15 @@ static int serve(enum call call, word *arguments)
                          : serve_read_write(handle, call, arguments);
 }
 
+static int serve(enum call call, word *arguments)
+{
+    struct caller *caller = bridge->caller(), before = *caller;
+    *caller = (struct caller){.inside = 1, .name = names[call]};
+    int code = dispatch(call, arguments);
+    *caller = before;
+    return code;
+}
+
 bool spillway_back_end(struct bridge *front)
 {
     if (strcmp(front->version, SPILLWAY_VERSION) != 0)
@@ -52,5 +64,7 @@ bool spillway_back_end(struct bridge *front)
     bridge = front;
     front->serve = serve;
     front->finalize = serve_finalize;
+    front->guard = guard_call;
+    process_watch();
     return true;
 }

@@ -36,9 +36,11 @@ void admit_team(struct handle *handle, bool staging, struct admission *admission
         applicant.by_inode = !team_any(team, !applicant.by_inode);
     for (;; applicant.recovered = true) {
         *admission = (struct admission){.verdict = ADMIT_ALONE};
+        waiting_begin(&handle->waiting, "open", false);
         if (team->rank == 0 && handle->file.ledger.directory >= 0)
             link->ledger_lock = admit(&applicant, admission);
         team_broadcast(team, admission, sizeof *admission);
+        waiting_end(&handle->waiting);
         if (admission->verdict != ADMIT_RECOVER)
             break;
         recover_own_logs(handle);

@@ -146,6 +146,22 @@ static int finish_open_file(struct handle *handle, void *context)
     return 0;
 }
 
+/* A thread that holds the lock is in the middle of a call, and may never let go. */
+static void report_open_file(struct handle *handle, void *context)
+{
+    (void)context;
+    if (pthread_mutex_trylock(&handle->lock) != 0)
+        return;
+    report(handle, false);
+    pthread_mutex_unlock(&handle->lock);
+}
+
+void close_at_exit(void)
+{
+    registry_visit(report_open_file, NULL);
+    report_finish(0);
+}
+
 int close_all(void)
 {
     int64_t began_ns = now_ns();

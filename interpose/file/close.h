@@ -8,3 +8,5 @@
 int close_handle(struct handle *handle);
 /* Waits for the files that are still open, and for those that were closed early. */
 int close_all(void);
+/* Reports what was written to the files that are still open. Waits for nothing. */
+void close_at_exit(void);

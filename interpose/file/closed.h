@@ -26,9 +26,14 @@ struct closed {
     struct notice notice;
 };
 
-/* Takes over `closed`, which is from malloc. The front calls `guard` while any file is guarded. */
-void closed_add(struct closed *closed, guard_function *guard);
+/* Takes the file's directory descriptor. NULL if out of memory. */
+struct closed *closed_new(struct pfs_file *file, bool multi_node);
+/* Takes it over. */
+void closed_add(struct closed *closed);
 int closed_count(void);
+/* Around a fork. */
+void closed_lock(void);
+void closed_unlock(void);
 
 /* Calls `visit`, with no lock held, for each file that `matches`, or with NULL for all. */
 void closed_each(bool (*matches)(const struct closed *closed, const void *key), const void *key,

@@ -32,16 +32,17 @@ int drain_wait_node(struct handle *handle, struct range range, struct error *err
     return result;
 }
 
-int drain_wait_others(struct handle *handle, const struct footprint *footprint, struct error *error)
+static int await_pages(struct handle *handle, uint32_t except, const struct footprint *footprint,
+                       struct error *error)
 {
     struct pending_map *map = &handle->nodes.map;
     const struct pfs_file *file = &handle->file;
-    if (!fence_rule_other_nodes(map, handle->team.node, footprint, NULL))
+    if (!fence_rule_other_nodes(map, except, footprint, NULL))
         return 0;
     uint64_t *calls = calloc(map->nodes, sizeof *calls);
     if (!calls)
         return error_set(error, ENOMEM, "out of memory");
-    fence_rule_other_nodes(map, handle->team.node, footprint, calls);
+    fence_rule_other_nodes(map, except, footprint, calls);
     struct ledger_wait wait = {.location = &file->ledger,
                                .goal = GOAL_CALLS,
                                .open_id = file->open_id,
@@ -57,4 +58,15 @@ int drain_wait_others(struct handle *handle, const struct footprint *footprint, 
     if (wait.rings > 0)
         drain_wait_count(handle, began_ns);
     return error->code ? error_wrap(error, "cannot get at bytes that other nodes hold") : 0;
+}
+
+int drain_wait_others(struct handle *handle, const struct footprint *footprint, struct error *error)
+{
+    return await_pages(handle, handle->team.node, footprint, error);
+}
+
+int drain_wait_ledger(struct handle *handle, struct error *error)
+{
+    struct footprint all = footprint_of_range(WHOLE_FILE);
+    return await_pages(handle, PENDING_NOBODY, &all, error);
 }

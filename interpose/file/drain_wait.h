@@ -8,5 +8,7 @@ int drain_wait_node(struct handle *handle, struct range range, struct error *err
 /* Until no other node holds what the pending map lists within the footprint. */
 int drain_wait_others(struct handle *handle, const struct footprint *footprint,
                       struct error *error);
+/* Until the ledger shows all that the map lists as drained, this node's part too. */
+int drain_wait_ledger(struct handle *handle, struct error *error);
 /* Counts a wait that began then, and stops staging once such waits cost too much. */
 void drain_wait_count(struct handle *handle, int64_t began_ns);

@@ -1,10 +1,8 @@
 #include "interpose/file/early.h"
 
 #include "interpose/file/closed.h"
-#include "interpose/file/guard.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
 enum { MOST_FILES = 128 };
 
@@ -28,33 +26,26 @@ bool early_has_room(void)
 void early_add(struct pfs_file *file, const struct link *link, const struct team *team,
                bool awaited)
 {
-    struct closed *closed = malloc(sizeof *closed);
-    struct stat directory = {0};
+    struct closed *closed = closed_new(file, team->nodes > 1);
     if (!closed) {
         say(SAY_ERROR, "%s: out of memory; use `spillway wait` to learn its outcome", file->path);
         return;
     }
-    (void)fstat(file->ledger.directory, &directory);
-    *closed = (struct closed){.guarded = true,
-                              .owed = awaited,
-                              .file = *file,
-                              .directory_inode = directory.st_ino,
-                              .multi_node = team->nodes > 1,
-                              .place = link->client.place,
-                              .entry = link->entry,
-                              .node = team->node,
-                              .speaks = team->rank == 0,
-                              .notice.what = "MPI_Finalize or open"};
-    closed->file.fd = file->ledger.directory = -1;
-    closed_add(closed, guard_call);
+    closed->owed = awaited;
+    closed->place = link->client.place;
+    closed->entry = link->entry;
+    closed->node = team->node;
+    closed->speaks = team->node_rank == 0;
+    closed->notice.what = "MPI_Finalize or open";
+    closed_add(closed);
 }
 
 static void tick(void *context, const struct message *progress)
 {
     struct closed *closed = context;
     team_progress(&(struct team){.comm = MPI_COMM_NULL});
-    if (progress && closed->speaks)
-        notice_tell(&closed->notice, closed->file.path, progress->progress.pending_bytes, NULL);
+    if (closed->speaks)
+        notice_tell_of_daemon(&closed->notice, closed->file.path, &closed->place, progress);
 }
 
 /* A daemon forgets a file that it has finished, but so does one whose logs were thrown away. */

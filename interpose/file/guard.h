@@ -1,10 +1,11 @@
-/* Making the process's own POSIX calls wait for a file that it closed early. */
+/* Making the process's own POSIX calls wait for the files that it has staged. */
 #pragma once
 
 #include "interpose/file/pfs_file.h"
 #include "interpose/mpi/bridge.h"
 
-guard_function guard_call;
+/* Waits for the call's files, and makes the call. Returns its result, with errno. */
+word guard_call(struct posix_call *call);
 
 /* Call after an open of the file has succeeded, and so has waited for all nodes. */
 void guard_lift(const struct pfs_file *file);

@@ -37,6 +37,7 @@ struct handle {
     struct fence_cost fence_cost;
     struct waiting waiting;
     struct place unseen_spool; /* see daemons_fence */
+    uint64_t posix_refreshed;  /* nodes.calls when a guard last refreshed the mount */
     struct tally tally;
 
     /* These belong to interpose/calls. */

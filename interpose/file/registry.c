@@ -5,19 +5,6 @@ static pthread_rwlock_t handles_lock = PTHREAD_RWLOCK_INITIALIZER;
 static _Atomic uint64_t generation = 1; /* changes whenever the list does */
 static _Atomic int multi_node_count, comm_count, writer_count;
 
-/* A child that kept a rank's connections would hide the rank's death from the daemon. */
-static void leave_connections(void)
-{
-    struct handle *handle;
-    LIST_FOREACH(handle, &handles, listed)
-        client_close(&handle->staging.link.client);
-}
-
-static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, leave_connections);
-}
-
 static void count(const struct handle *handle, int change)
 {
     multi_node_count += handle_stages_on_several_nodes(handle) ? change : 0;
@@ -25,12 +12,14 @@ static void count(const struct handle *handle, int change)
     if (handle->team.comm != MPI_COMM_NULL)
         comm_count += change * (handle->team.nodes > 1 ? 3 : 1);
     generation++;
+    if (handle->state == HANDLE_STAGED) {
+        bridge->generation += change > 0;
+        bridge->guarded += change;
+    }
 }
 
 void registry_add(struct handle *handle)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
     pthread_rwlock_wrlock(&handles_lock);
     LIST_INSERT_HEAD(&handles, handle, listed);
     count(handle, 1);
@@ -62,6 +51,27 @@ struct handle *registry_find(MPI_File file)
         pthread_rwlock_unlock(&handles_lock);
     }
     return last.handle;
+}
+
+void registry_visit(void (*visit)(struct handle *handle, void *context), void *context)
+{
+    struct handle *handle;
+    if (pthread_rwlock_rdlock(&handles_lock) != 0)
+        return;
+    LIST_FOREACH(handle, &handles, listed)
+        visit(handle, context);
+    pthread_rwlock_unlock(&handles_lock);
+}
+
+void registry_abandon(void (*leave)(struct handle *handle))
+{
+    struct handle *handle;
+    LIST_FOREACH(handle, &handles, listed) {
+        count(handle, -1);
+        leave(handle);
+    }
+    LIST_INIT(&handles);
+    pthread_rwlock_init(&handles_lock, NULL);
 }
 
 static bool is_sibling(const struct handle *handle, const struct handle *other)

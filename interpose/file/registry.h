@@ -9,6 +9,12 @@ void registry_remove(struct handle *handle);
 /* NULL for a file that the library does not know. */
 struct handle *registry_find(MPI_File file);
 
+/* Calls `visit` for each handle, which stays listed meanwhile but is not locked. */
+void registry_visit(void (*visit)(struct handle *handle, void *context), void *context);
+/* In the child of a fork: passes each handle to `leave`, and forgets it. Takes no lock, since the
+ * thread that holds one may not exist there. */
+void registry_abandon(void (*leave)(struct handle *handle));
+
 /* Calls `visit`, with that handle locked, for each staged sibling of `handle`, or with NULL for
  * each handle at all. Stops at, and returns, a result other than 0. */
 int registry_each(const struct handle *handle, int (*visit)(struct handle *other, void *context),

@@ -7,7 +7,9 @@ enum {
     SURVEY_AFTER_MS = 4000,
     SURVEY_EVERY_MS = 500,
     TELL_AFTER_MS = 10000,
-    TELL_EVERY_MS = 30000
+    TELL_EVERY_MS = 30000,
+    ROOM_WAIT_MS = 5, /* a request for a segment that takes longer has waited for room */
+    LULL_MS = 1000,   /* waits that are further apart are not one wait */
 };
 
 static bool is_due(const struct notice *notice)
@@ -15,6 +17,15 @@ static bool is_due(const struct notice *notice)
     int64_t now = now_ms();
     return notice->told_ms ? now - notice->told_ms >= TELL_EVERY_MS
                            : now - notice->began_ms >= TELL_AFTER_MS;
+}
+
+void notice_say(struct notice *notice, const char *path, const char *awaited)
+{
+    if (!is_due(notice))
+        return;
+    notice->told_ms = now_ms();
+    say(SAY_WARN, "%s: waiting in %s for %s (%s so far)", path, notice->what, awaited,
+        text_duration((double)(notice->told_ms - notice->began_ms) / 1000).text);
 }
 
 void notice_tell(struct notice *notice, const char *path, int64_t pending, const char *slowest)
@@ -39,6 +50,19 @@ void notice_tell(struct notice *notice, const char *path, int64_t pending, const
     notice->base_bytes = pending;
 }
 
+void notice_tell_of_daemon(struct notice *notice, const char *path, const struct place *place,
+                           const struct message *progress)
+{
+    if (progress && progress->progress.pending_bytes > 0) {
+        notice_tell(notice, path, progress->progress.pending_bytes, NULL);
+    } else if (is_due(notice)) {
+        char daemon[PATH_MAX + 64];
+        text_format(daemon, sizeof daemon, "the daemon of %s, which %s", place->path,
+                    progress ? "is waiting for the file system" : "does not answer");
+        notice_say(notice, path, daemon);
+    }
+}
+
 void waiting_begin(struct waiting *waiting, const char *what, bool together)
 {
     waiting->notice = (struct notice){.what = what, .began_ms = now_ms()};
@@ -56,12 +80,41 @@ void waiting_end(struct waiting *waiting)
     waiting->notice.what = NULL;
 }
 
+/* Of the ranks of a node that each wait by themselves, one speaks. */
+static bool take_turn(struct board *board)
+{
+    if (!board)
+        return true;
+    int64_t now = now_ms(), spoke = board->spoke_ms;
+    return (!spoke || now - spoke >= TELL_EVERY_MS) &&
+           atomic_compare_exchange_strong(&board->spoke_ms, &spoke, now);
+}
+
+/* Goes on with the series if the last of its waits has only just ended. */
+static struct notice *series_extend(struct series *series, const char *what, int64_t since_ms)
+{
+    if (!series->notice.what || since_ms - series->last_ms > LULL_MS)
+        series->notice = (struct notice){.what = what, .began_ms = since_ms};
+    series->last_ms = now_ms();
+    return &series->notice;
+}
+
+/* A full spool frees one segment at a time, so no single wait for room need be long. */
 void waiting_for_room(void *context, bool begins)
 {
-    if (begins)
-        waiting_begin(context, "a write, for room in the spool,", false);
-    else
-        waiting_end(context);
+    struct waiting *waiting = context;
+    if (begins) {
+        waiting_begin(waiting, "a write, for room in the spool,", false);
+        return;
+    }
+    int64_t began_ms = waiting->notice.began_ms;
+    waiting_end(waiting);
+    if (now_ms() - began_ms < ROOM_WAIT_MS)
+        return;
+    struct notice *notice = series_extend(&waiting->for_room, "writes", began_ms);
+    if (is_due(notice) && take_turn(waiting->link->board))
+        notice_say(notice, waiting->file->path,
+                   "room in the spool, so they go at the drain's speed; raise `capacity`");
 }
 
 static bool awaits_other_nodes(const struct waiting *waiting)
@@ -89,38 +142,47 @@ static void survey(struct waiting *waiting)
     }
 }
 
-void waiting_tick(void *context)
+/* No rank knows which others have come, so one speaks for each node. With no board to agree on,
+ * ranks 0 and 1 do, of which either may be the absent one. A program whose ranks are always far
+ * apart hears of it only when a wait is twice as long as any before. */
+static void tell_of_ranks(const struct waiting *waiting, int64_t waited_ms)
 {
-    struct waiting *waiting = context;
-    if (waiting->notice.what && awaits_other_nodes(waiting) && waiting->team->rank == 0)
-        survey(waiting);
+    static _Atomic int64_t tell_after_ms = TELL_AFTER_MS;
+    struct board *board = waiting->link->board;
+    if (waited_ms < tell_after_ms)
+        return;
+    tell_after_ms = 2 * waited_ms;
+    if (board ? take_turn(board) : waiting->team->rank < 2)
+        say(SAY_WARN,
+            "%s: rank %d is waiting in %s for other ranks (%s so far); every rank that opens the "
+            "file must make this call",
+            waiting->file->path, waiting->team->rank, bridge->caller()->name,
+            text_duration((double)waited_ms / 1000).text);
 }
 
-/* Of the ranks of a node that each wait by themselves, one speaks. */
-static bool take_turn(struct board *board, const struct notice *notice)
+void waiting_tick(void *context, int64_t waited_ms)
 {
-    if (!board || !is_due(notice))
-        return true;
-    int64_t now = now_ms(), spoke = board->spoke_ms;
-    return now - spoke >= TELL_EVERY_MS &&
-           atomic_compare_exchange_strong(&board->spoke_ms, &spoke, now);
+    struct waiting *waiting = context;
+    if (!waiting->notice.what)
+        tell_of_ranks(waiting, waited_ms);
+    else if (awaits_other_nodes(waiting) && waiting->team->rank == 0)
+        survey(waiting);
 }
 
 void waiting_tick_client(void *context, const struct message *progress)
 {
     struct waiting *waiting = context;
     struct notice *notice = &waiting->notice;
-    struct board *board = waiting->link->board;
+    bool together = notice->what && waiting->together;
     team_progress(waiting->team);
-    if (!notice->what || (waiting->together && waiting->team->rank != 0))
+    if (together && waiting->team->rank != 0)
         return;
-    if (awaits_other_nodes(waiting))
+    if (together && awaits_other_nodes(waiting)) {
         survey(waiting);
-    else if (progress && (waiting->together || take_turn(board, notice)))
-        notice_tell(notice, waiting->file->path, progress->progress.pending_bytes, NULL);
-    else if (!progress && is_due(notice) && take_turn(board, notice)) {
-        say(SAY_WARN, "%s: waiting in %s for the daemon of %s, which does not answer",
-            waiting->file->path, notice->what, waiting->link->client.place.path);
-        notice->told_ms = now_ms();
+        return;
     }
+    if (!notice->what)
+        notice = series_extend(&waiting->unannounced, bridge->caller()->name, now_ms());
+    if (together || !is_due(notice) || take_turn(waiting->link->board))
+        notice_tell_of_daemon(notice, waiting->file->path, &waiting->link->client.place, progress);
 }

@@ -13,8 +13,21 @@ struct notice {
     int64_t base_ms, base_bytes; /* for the rate */
 };
 
-/* Tells of the wait, if that is due. `slowest` may be NULL for this node. */
+/* These tell of the wait, if that is due. */
+
+/* `awaited` completes "waiting in ... for ...". */
+void notice_say(struct notice *notice, const char *path, const char *awaited);
+/* For a drain. `slowest` may be NULL for this node. */
 void notice_tell(struct notice *notice, const char *path, int64_t pending, const char *slowest);
+/* For a daemon's answer. `progress` is its last word, or NULL. */
+void notice_tell_of_daemon(struct notice *notice, const char *path, const struct place *place,
+                           const struct message *progress);
+
+/* Waits that follow so closely on each other that the user sees one. */
+struct series {
+    struct notice notice;
+    int64_t last_ms;
+};
 
 /* The waits of one handle, whose parts it borrows. */
 struct waiting {
@@ -26,12 +39,16 @@ struct waiting {
     bool together;        /* the whole team is in it, and rank 0 speaks for all nodes */
     int64_t surveyed_ms;
     struct ledger_wait survey;
+    struct series for_room;
+    struct series unannounced; /* for the daemon, with no waiting_begin */
 };
 
+/* Around a wait for a drain. Any other wait tells of itself under the name of the program's call.
+ */
 void waiting_begin(struct waiting *waiting, const char *what, bool together);
 void waiting_end(struct waiting *waiting);
 
 /* The hooks of a team, a client and a link. `context` is the struct waiting. */
-void waiting_tick(void *context);
+void waiting_tick(void *context, int64_t waited_ms);
 void waiting_tick_client(void *context, const struct message *progress);
 void waiting_for_room(void *context, bool begins);

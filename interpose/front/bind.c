@@ -35,7 +35,7 @@ static int pass_through(enum call call, word *arguments)
 }
 
 struct bridge front_bridge = {
-    .version = SPILLWAY_VERSION, .forward = forward, .serve = pass_through};
+    .version = SPILLWAY_VERSION, .forward = forward, .caller = front_caller, .serve = pass_through};
 
 static void *find_mpi(const char **path)
 {

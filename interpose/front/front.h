@@ -1,4 +1,4 @@
-/* The front's state. It links nothing but the C library, and does nothing until it is called. */
+/* The front's state. It links nothing but the C library, and is idle until it is called. */
 #pragma once
 
 #include "interpose/mpi/bridge.h"
@@ -10,6 +10,8 @@ struct routes {
     any_function *outer[CALL_COUNT]; /* called as MPI_ */
     any_function *inner[CALL_COUNT]; /* called as PMPI_ */
 };
+
+struct caller *front_caller(void);
 
 /* Finds the MPI and loads its back end, once. */
 const struct routes *front_routes(void);

@@ -3,7 +3,6 @@
 #include <errno.h>
 
 struct bridge *bridge;
-_Thread_local int unguarded;
 
 int mpi_class_of(int code)
 {
@@ -30,8 +29,13 @@ int mpi_class_of(int code)
  * cause goes to stderr instead. */
 int mpi_raise(MPI_File file, int class)
 {
-    if (class != MPI_SUCCESS)
-        PMPI_File_call_errhandler(file, class);
+    if (class == MPI_SUCCESS)
+        return class;
+    /* The handler is the program's own code, and may never return. */
+    struct caller *caller = bridge->caller(), before = *caller;
+    caller->inside = 0;
+    PMPI_File_call_errhandler(file, class);
+    *caller = before;
     return class;
 }
 

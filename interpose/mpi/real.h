@@ -29,6 +29,5 @@ bool mpi_has_world(void);
 /* Whether this process speaks for the job. */
 bool mpi_is_first(void);
 
-/* Set while this thread is inside Spillway or inside a call that it made, where the guards on
- * POSIX calls must not act. */
-extern _Thread_local int unguarded;
+/* Above 0 while this thread is inside Spillway or inside a call that it made. */
+#define unguarded (bridge->caller()->inside)

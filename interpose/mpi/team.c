@@ -120,6 +120,8 @@ void team_free(struct team *team)
 
 void team_progress(const struct team *team)
 {
+    if (bridge->caller()->in_guard)
+        return;
     int found;
     MPI_Comm comm = team->comm == MPI_COMM_NULL && mpi_has_world() ? MPI_COMM_WORLD : team->comm;
     /* A probe that finds a message makes no progress, hence a tag that is unlikely to match. */
@@ -156,7 +158,7 @@ void team_pause(struct team *team, struct patience *patience)
     if (team->lock)
         pthread_mutex_lock(team->lock);
     if (team->tick && waited >= YIELD_NS)
-        team->tick(team->context);
+        team->tick(team->context, waited / 1000000);
 }
 
 void team_wait(struct team *team, MPI_Request *request)

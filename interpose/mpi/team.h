@@ -10,8 +10,8 @@ struct team {
     MPI_Comm comm; /* the program's during the open; then a duplicate, or none for a single rank */
     bool owns_comm;
     int rank, size;
-    pthread_mutex_t *lock;       /* held by the caller of any function here; may be NULL */
-    void (*tick)(void *context); /* may be NULL; called now and then during a wait */
+    pthread_mutex_t *lock; /* held by the caller of any function here; may be NULL */
+    void (*tick)(void *context, int64_t waited_ms); /* may be NULL; called during a wait */
     void *context;
 
     /* A node is the ranks that reach one daemon. Its first rank is its leader. */

@@ -201,29 +201,3 @@ start_with_a_failing_node() {
     run ! steps "${FAILING[@]}" "@0 ! rename bad final" barrier
     [[ $output == *"rename failed on rank 0"* && ! -e final ]]
 }
-
-# The guards on the process's own POSIX calls: see clients/guards.c
-
-try_guards() {
-    start_paused_nodes
-    RANKS=2 run -0 staged 2 "$(program clients/guards)" "$@"
-    (($(grep -c '^[a-z_0-9]*$' <<<"$output") == $(grep -c '^    X(' "$CLIENTS/guards.c")))
-    assert_staged
-    assert_no_ledger
-}
-
-@test "POSIX calls wait for all nodes, by a relative name" {
-    try_guards relative
-}
-
-@test "POSIX calls wait by an absolute name, on one node" {
-    NODES=1 try_guards absolute
-}
-
-@test "POSIX calls wait by a name with dots and a linked directory" {
-    try_guards roundabout
-}
-
-@test "POSIX calls on other files do not wait" {
-    try_guards -u relative
-}
