@@ -10,7 +10,7 @@ test-programs: all
 
 # The unit tests run first, for results at once. The longest files follow, so that none of them is
 # left to run by itself at the end.
-LONG_BATS_FILES := %/fault_sweeps.bats %/model.bats %/kills.bats %/power_loss.bats %/bench.bats
+LONG_BATS_FILES := %/fault_sweeps.bats %/stale_logs.bats %/model.bats %/damage.bats %/bench.bats
 longest_first = $(filter $(LONG_BATS_FILES),$(1)) $(filter-out $(LONG_BATS_FILES),$(1))
 BATS_FILES := $(call longest_first,$(wildcard tests/system/*/*.bats))
 FULL_BATS_FILES := $(wildcard tests/full/*/*.bats)

@@ -2,7 +2,8 @@
 
 .PHONY: soak-model soak-kill soak-bed soak-power test-fresh
 
-# Four runs side by side share the seeds, and each spreads its own over ten set-ups.
+# Four runs side by side share the seeds, and each spreads its own over ten set-ups. A fifth as
+# many seeds go on in a second job.
 SOAK_SEEDS ?= 10000
 SOAK_FIRST ?= 1
 
@@ -11,17 +12,23 @@ soak-model: test-programs
 	for part in 0 1 2 3; do echo $$(($(SOAK_FIRST) + part * 10 * each)); done | \
 		xargs -P 4 -I FIRST_SEED env BUILD=$(BUILD) MODEL_FIRST=FIRST_SEED MODEL_SEEDS=$$each \
 		bats --tap --timing --filter '^model:' tests/system/order/model.bats
+	BUILD=$(BUILD) MODEL_FIRST=$(SOAK_FIRST) MODEL_SEEDS=$$((($(SOAK_SEEDS) + 19) / 20)) \
+		bats --tap --timing tests/system/recovery/model_restarts.bats
 
 SOAK_KILLS ?= 1000
 
 soak-kill: test-programs
-	BUILD=$(BUILD) SOAK_KILLS=$(SOAK_KILLS) bats --timing tests/system/recovery/kills.bats
+	BUILD=$(BUILD) SOAK_KILLS=$(SOAK_KILLS) bats --timing tests/system/recovery/kills.bats \
+		tests/system/recovery/restarts.bats
 
 # Every client with every number of nodes, placement and held-back node, on each bed. Needs root.
 SOAK_BEDS ?= strict caching ceph nfs4.2 nfs3
 
 soak-bed: test-programs
-	failed=; for kind in $(SOAK_BEDS); do \
+	failed=; BUILD=$(BUILD) BED_SOAK=1 bats --timing tests/full/beds/caching.bats \
+		$(if $(filter ceph,$(SOAK_BEDS)),tests/full/beds/ceph.bats) \
+		$(if $(filter nfs%,$(SOAK_BEDS)),tests/full/beds/nfs.bats) || failed=cases; \
+	for kind in $(SOAK_BEDS); do \
 		BUILD=$(BUILD) BED_SOAK=1 BED_KIND=$$kind bats --timing --filter 'across mounts' \
 			tests/full/beds/clients.bats tests/full/beds/model.bats || failed="$$failed $$kind"; \
 	done; [ -z "$$failed" ] || { echo "failures on:$$failed" >&2; exit 1; }

@@ -81,6 +81,7 @@ struct slot {
     /* Written by the daemon. */
     _Atomic uint64_t drained;
     _Atomic uint32_t state;
+    _Atomic uint32_t closed; /* by the rank: it is done with the file, and has told no daemon */
     /* The barrier of the handles that were opened together with this one. */
     _Alignas(64) _Atomic uint64_t arrivals;
 };

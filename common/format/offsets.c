@@ -64,6 +64,7 @@ ASSERT_OFFSET(slot, hold, 32);
 ASSERT_OFFSET(slot, logged_call, 40);
 ASSERT_OFFSET(slot, drained, 48);
 ASSERT_OFFSET(slot, state, 56);
+ASSERT_OFFSET(slot, closed, 60);
 ASSERT_OFFSET(slot, arrivals, 64);
 
 ASSERT_SIZE(board, 131264);

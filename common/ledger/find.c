@@ -66,6 +66,22 @@ bool ledger_is_stray(const struct ledger *ledger, struct file_id target)
            (header->flags & LEDGER_SUPERSEDED && !header->annex.self.inode);
 }
 
+/* A ledger that has followed its file has names in two directories. It is changed in the first. */
+static void go_home(const struct ledger *ledger, struct ledger_found *found)
+{
+    const char *way = ledger->header.annex.home;
+    int home = *way ? openat(found->location.directory, way, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (home < 0)
+        return;
+    ledger_refresh(&(struct ledger_location){.directory = home});
+    if (!ledger_name_leads_to(home, found->location.name, ledger->file.id)) {
+        sys_close(&home);
+        return;
+    }
+    found->location.directory = home;
+    found->elsewhere = true;
+}
+
 static bool find_by_inode(int directory, struct file_id id, struct ledger_found *found)
 {
     struct ledger_location location = {.directory = directory};
@@ -78,6 +94,8 @@ static bool find_by_inode(int directory, struct file_id id, struct ledger_found 
                : error.code == ENOENT || error.code == ENOTSUP || ledger_exists(&location) <= 0)
         return false;
     *found = (struct ledger_found){TIE_OWN, location, opened ? ledger.header.open_id : 0, false};
+    if (opened)
+        go_home(&ledger, found);
     return true;
 }
 
@@ -106,7 +124,7 @@ void ledger_find(const struct ledger_target *target, struct ledger_found *found)
         return;
     int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (directory >= 0 && mount_device(directory) == mount_device(target->directory) &&
-        find_by_inode(directory, target->id, found))
+        find_by_inode(directory, target->id, found) && !found->elsewhere)
         found->elsewhere = true;
     else
         sys_close(&directory);

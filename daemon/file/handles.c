@@ -47,6 +47,7 @@ static int open_slot(struct store *store, uint32_t *slot, struct error *error)
         if (fd < 0)
             return error_system(error, "cannot lock the entry");
         candidate->hold = 0;
+        candidate->closed = false;
         candidate->logged_call = SLOT_UNTAKEN;
         board->slots = MAX(board->slots, *slot + 1);
         candidate->state = SLOT_OPEN;
@@ -83,11 +84,13 @@ bool handles_end_dead(struct file *file)
     for (uint32_t i = 0; file->handles->count > 0 && i < board_slots(board); i++) {
         if (board->slot[i].state != SLOT_OPEN || file->handles->connected[i])
             continue;
+        const struct slot *slot = &board->slot[i];
         if (store_has_ranks(&file->store, i, 1))
             unconnected = true;
         else
             handles_end(file, i,
-                        board->slot[i].logged_call == SLOT_UNTAKEN ? SLOT_CLOSED : SLOT_ABORTED);
+                        slot->closed || slot->logged_call == SLOT_UNTAKEN ? SLOT_CLOSED
+                                                                          : SLOT_ABORTED);
     }
     return unconnected;
 }

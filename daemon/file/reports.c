@@ -235,7 +235,8 @@ bool reports_make_true(struct file *file)
 bool reports_come_first(const struct file *file)
 {
     const struct reports *reports = file->reports;
-    if (reports->failures > 0 || !has_ledger(file))
+    const struct error *last = reports_outcome(file);
+    if (reports->failures > 0 || !has_ledger(file) || (last && last->code == CUSTODY_HELD))
         return false;
     return !reports_has_page(file) || (reports->stopping && !is_true(file));
 }

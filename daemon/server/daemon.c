@@ -23,6 +23,7 @@
 
 enum {
     FDS_SET_ASIDE = 600, /* for the segments of running batches */
+    FEWEST_FDS = 8 * (FDS_A_FILE + 2),
     MOST_FILES = 4096,
     MOST_FILES_IF_FRUGAL = 64, /* an entry takes 200 KB */
     ACCEPT_PAUSE_MS = 50,
@@ -137,7 +138,7 @@ static void set_limits(void)
         if (setrlimit(RLIMIT_NOFILE, &raised) == 0)
             limit = raised;
     }
-    server.descriptors = MAX((int)MIN(limit.rlim_cur, 1 << 20) - FDS_SET_ASIDE, 64);
+    server.descriptors = MAX((int)MIN(limit.rlim_cur, 1 << 20) - FDS_SET_ASIDE, FEWEST_FDS);
     /* So that each batch's memory goes back to the system, whichever worker had it. */
     mallopt(M_MMAP_THRESHOLD, 128 * 1024);
     signal(SIGPIPE, SIG_IGN);

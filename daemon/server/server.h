@@ -17,7 +17,7 @@ struct daemon_options {
     int ready;       /* -1, or a descriptor that gets one byte and is closed once it listens */
 };
 
-/* The descriptors of a file: its entry, the target twice, its directory, and the ledger twice. */
+/* The descriptors of a file: its entry, the target twice, its directory, and the ledger thrice. */
 enum { FDS_A_FILE = 7 };
 
 struct server {

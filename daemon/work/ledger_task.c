@@ -99,10 +99,9 @@ static int remove_ledger(struct ledger_task *task, const struct ledger_location 
     ledger_close(&task->ledger);
     sys_close(&task->lock);
     int result = ledger_remove(location, identity->open_id, &task->error);
-    int code = task->error.code;
-    /* In a directory that may not be changed, the ledger stays and says that the file is complete.
-     */
-    if (result < 0 && (code == EACCES || code == EPERM || code == EROFS))
+    /* In a directory that may not be changed, the ledger stays and says that all are done. */
+    if (result < 0 && faccessat(location->directory, ".", W_OK, AT_EACCESS) < 0 &&
+        (errno == EACCES || errno == EPERM || errno == EROFS))
         result = 0;
     return result ? -1 : 0;
 }

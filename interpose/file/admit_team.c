@@ -4,6 +4,9 @@
 #include "common/ledger/locks.h"
 #include "interpose/file/daemons.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 static void lock_own_page(struct handle *handle)
 {
     struct ledger ledger;
@@ -13,12 +16,14 @@ static void lock_own_page(struct handle *handle)
         handle->staging.link.ledger_lock = ledger.fd;
     else
         ledger_close(&ledger);
+    sys_lift(&handle->staging.link.ledger_lock);
 }
 
 /* What goes wrong here shows in the ledger, with the name of the node. */
 static void recover_own_logs(struct handle *handle)
 {
     struct error ignored;
+    daemons_recover();
     (void)daemons_fence(&handle->waiting, &handle->unseen_spool, WHOLE_FILE, NULL, &ignored);
     team_barrier(&handle->team);
 }
@@ -45,6 +50,7 @@ void admit_team(struct handle *handle, bool staging, struct admission *admission
             break;
         recover_own_logs(handle);
     }
+    sys_lift(&link->ledger_lock);
     handle->mark.set = admission->marked;
     handle->mark.aborted = admission->aborted;
     if (*admission->name)
@@ -53,22 +59,39 @@ void admit_team(struct handle *handle, bool staging, struct admission *admission
         lock_own_page(handle);
 }
 
+/* The file has moved since the other open. What follows an early close would look for it beside its
+ * ledger. */
+static void move_to(struct handle *handle, const char *directory)
+{
+    int fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    handle->settings.close = CLOSE_WAIT;
+    if (fd >= 0)
+        (void)dup3(fd, handle->file.ledger.directory, O_CLOEXEC);
+    sys_close(&fd);
+}
+
 void admit_team_to_joined(struct handle *handle)
 {
     struct pfs_file *file = &handle->file;
     struct ledger_target target = pfs_file_as_target(file);
-    struct ledger_found found = {0};
+    struct {
+        struct ledger_found found;
+        char elsewhere[PATH_MAX];
+    } shared = {0};
     if (handle->team.rank == 0) {
-        ledger_find(&target, &found);
-        ledger_found_close(&found);
+        ledger_find(&target, &shared.found);
+        if (shared.found.elsewhere)
+            (void)sys_path_of(shared.found.location.directory, shared.elsewhere);
+        ledger_found_close(&shared.found);
     }
-    team_broadcast(&handle->team, &found, sizeof found);
-    /* What follows an early close looks for the ledger in the file's own directory. */
-    if (found.open_id != file->open_id || found.elsewhere) {
+    team_broadcast(&handle->team, &shared, sizeof shared);
+    if (shared.found.open_id != file->open_id) {
         handle->settings.close = CLOSE_WAIT;
         return;
     }
-    text_copy(file->ledger.name, sizeof file->ledger.name, found.location.name);
+    if (shared.found.elsewhere)
+        move_to(handle, shared.elsewhere);
+    text_copy(file->ledger.name, sizeof file->ledger.name, shared.found.location.name);
     if (handle->team.rank == 0)
         lock_own_page(handle);
 }

@@ -17,6 +17,9 @@ static enum close_mode own_close_mode(const struct handle *handle)
     if (mode == CLOSE_WAIT || bridge->finalizing || !mpi_has_world() ||
         (handle->amode & MPI_MODE_DELETE_ON_CLOSE) || !early_has_room())
         return CLOSE_WAIT;
+    /* The other ranks would guard its old name. */
+    if (handle->file.name_changed)
+        return CLOSE_WAIT;
     /* Another handle could no longer learn what other nodes have pending. */
     if (handle->team.nodes > 1 && registry_has_sibling(handle, SIBLING_ANY))
         return CLOSE_WAIT;
@@ -68,8 +71,10 @@ static void close_log(struct handle *handle, struct error *verdict)
                      (direct_needs_flush(&handle->direct) ? FLAG_FLUSH : 0);
     if (link_request(link, MESSAGE_CLOSE, flags, &error) < 0 && !verdict->code)
         *verdict = error;
-    /* The request may have gone to another daemon than the one that took the open. */
-    if (!daemon_can_flush(handle))
+    /* The request may have gone to no daemon, or to another than the one that took the open. */
+    if (link->slot->state == SLOT_OPEN)
+        link->slot->closed = direct_flush(&handle->direct, &handle->file, &error) == 0;
+    else if (!daemon_can_flush(handle))
         flush_now(handle, verdict);
     /* Before any rank returns: on NFS a removed ledger keeps a name for as long as it is open. */
     sys_close(&link->ledger_lock);
@@ -134,13 +139,16 @@ int close_handle(struct handle *handle)
     return result < 0 ? handle_fail_together(handle, &verdict) : MPI_SUCCESS;
 }
 
-/* A file that is still open may yet be closed, by a callback within MPI_Finalize. */
+/* A file that is still open may yet be closed, by a callback within MPI_Finalize. If not, a job
+ * that has come so far counts as having closed it. */
 static int finish_open_file(struct handle *handle, void *context)
 {
     struct finish *finish = context;
     int class = sync_alone(handle);
     if (class != MPI_SUCCESS)
         finish->class = class;
+    else if (handle->state == HANDLE_STAGED)
+        handle->staging.link.slot->closed = true;
     finish->waited |= handle->state == HANDLE_STAGED;
     report(handle, false);
     return 0;

@@ -110,7 +110,7 @@ uint64_t daemons_add(const struct place *place, int64_t timeout_ms, bool create)
 }
 
 /* The first folder may have been made anew, and then its count says nothing of the others. */
-bool daemons_recover(uint64_t inode)
+void daemons_recover(void)
 {
     char first[PATH_MAX];
     for (struct known_daemon *known = daemons; known; known = known->next) {
@@ -119,10 +119,6 @@ bool daemons_recover(uint64_t inode)
         revive_beside(known);
         job_folder_each(first, add_folder, &known->timeout_ms);
     }
-    const struct known_daemon *known = daemons;
-    while (known && *control_bucket(known->control, inode) == 0)
-        known = known->next;
-    return known != NULL;
 }
 
 static void observe(struct message *request, uint64_t device, uint64_t inode, struct range range)

@@ -10,9 +10,8 @@ uint64_t daemons_add_connected(struct client *client, struct error *error);
 /* The same with no daemon, which may start later. Makes its folder only if `create`. */
 uint64_t daemons_add(const struct place *place, int64_t timeout_ms, bool create);
 
-/* Starts a daemon for any logs that this user's jobs have left on the node. Returns whether one of
- * the node's daemons may then have that file. */
-bool daemons_recover(uint64_t inode);
+/* Starts a daemon for any logs that this user's jobs have left on the node. */
+void daemons_recover(void);
 
 /* Waits until no handle on this node has pending bytes of the waiter's file within `range`. Raises
  * `*end`, unless that is NULL, to the end of the bytes that are still pending. Costs a load a

@@ -28,12 +28,11 @@ enum { REMOVAL_PATIENCE_MS = 2000 };
 struct errand {
     struct subject subject;
     bool met_open, met_closed, refused;
-    struct file_facts named; /* what had the name that the call moves or removes */
 };
 
-static bool means_open(const struct errand *errand, const struct handle *handle)
+static bool means_open(struct errand *errand, const struct handle *handle)
 {
-    return handle->state == HANDLE_STAGED && subject_is(&errand->subject, &handle->file);
+    return handle->state == HANDLE_STAGED && subject_is_open(&errand->subject, &handle->file);
 }
 
 static int fence_open(struct handle *handle, unsigned flags, struct error *error)
@@ -91,22 +90,23 @@ struct sequel {
     bool succeeded;
 };
 
-/* A rename of a directory or of a symbolic link leaves the file's own name, and so its ledger. */
+/* A directory takes the ledger with it. */
 static void follow_name(struct handle *handle, const struct errand *errand,
                         const struct errand *other)
 {
     struct pfs_file *file = &handle->file;
     const struct posix_file *to = other->subject.given;
-    bool itself = errand->named.id.inode == file->inode && file->ledger.directory >= 0;
+    bool itself = S_ISREG(errand->subject.mode) && file->ledger.directory >= 0;
     struct error error;
     int result = 0;
+    file->name_changed = true;
     if (errand->subject.given->flags & GUARD_MOVES) {
         if (itself)
             result =
                 ledger_follow_rename(&file->ledger, file->open_id, to->directory, to->path, &error);
         if (other->subject.absolute)
             subject_move(&errand->subject, other->subject.absolute, file);
-    } else if (itself && errand->named.links == 1) {
+    } else if (itself && errand->subject.links == 1) {
         handle_board(handle)->deleted = handle->team.nodes == 1;
         result = ledger_follow_unlink(&file->ledger, file->open_id, &error);
     }
@@ -118,7 +118,7 @@ static void follow_open(struct handle *handle, void *context)
 {
     const struct sequel *sequel = context;
     for (int i = 0; i < 2; i++) {
-        const struct errand *errand = &sequel->errands[i];
+        struct errand *errand = &sequel->errands[i];
         if (!errand->met_open || !means_open(errand, handle))
             continue;
         unsigned flags = errand->subject.given->flags;
@@ -137,7 +137,7 @@ static void follow_open(struct handle *handle, void *context)
 static bool means_closed(const struct closed *closed, const void *subject)
 {
     return closed->guarded &&
-           (subject_is(subject, &closed->file) || subject_surrounds(subject, &closed->file));
+           (subject_is_closed(subject, &closed->file) || subject_surrounds(subject, &closed->file));
 }
 
 /* The last daemon removes the ledger just after it is done, and a listing must not show it. */
@@ -189,7 +189,7 @@ static void await_closed(struct closed *closed, void *context)
         return;
     }
     say_once(SAY_ERROR, "%s is incomplete: %s", file->path, error.text);
-    unsigned flags = subject_is(&errand->subject, file) ? errand->subject.given->flags : 0;
+    unsigned flags = subject_is_closed(&errand->subject, file) ? errand->subject.given->flags : 0;
     if (flags & GUARD_CONTENT)
         errand->refused = true;
     else if (flags & GUARD_DROPS)
@@ -231,11 +231,10 @@ static word guard(struct posix_call *call, char (*absolute)[PATH_MAX])
                 ? subject_of_path(&errand->subject, given, absolute[i])
                 : (given->flags & GUARD_SPAWNS) ||
                       (given->directory >= 0 && subject_of_descriptor(&errand->subject, given))) {
-            registry_visit(await_open, errand);
+            if (!(given->flags & GUARD_SPAWNS))
+                registry_visit(await_open, errand);
             closed_each(means_closed, &errand->subject, await_closed, errand);
         }
-        if (errand->met_open && given->path && (given->flags & (GUARD_MOVES | GUARD_UNLINKS)))
-            (void)ledger_examine(given->directory, given->path, 0, &errand->named);
         given->unrelated = !errand->met_open && !errand->met_closed;
         refused = errand->refused;
     }

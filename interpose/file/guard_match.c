@@ -1,37 +1,56 @@
-/* A path is compared by name, so a call on another file costs no operation on a file server. Only
- * where the last names agree and the paths do not, the directory is examined, since it may be the
- * same one behind a link. A descriptor is compared by its inode, which the client knows. */
+/* An open file is compared by its inode, since any rank may have renamed it. That costs a look at
+ * the path, which the call itself then finds cached.
+ *
+ * A closed file is compared by name, so that a call on another costs no operation on a file server.
+ * Only where the last names agree and the paths do not, the directory is examined, since it may be
+ * the same one behind a link. */
 #include "interpose/file/guard_match.h"
 
 #include "common/base/sys.h"
 #include "common/base/text.h"
 #include "interpose/mpi/names.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-static bool identify(int directory, const char *path, struct stat *status)
+static bool identify(int directory, const char *path, int flags, struct stat *status)
 {
     struct statx some;
-    if (syscall(SYS_statx, directory, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
-                STATX_TYPE | STATX_INO, &some) < 0)
-        return fstatat(directory, path, status, AT_EMPTY_PATH) == 0;
+    flags |= AT_EMPTY_PATH | AT_NO_AUTOMOUNT;
+    if (syscall(SYS_statx, directory, path, flags | AT_STATX_DONT_SYNC,
+                STATX_TYPE | STATX_INO | STATX_NLINK, &some) < 0)
+        return errno != ENOENT && fstatat(directory, path, status, flags) == 0;
     status->st_dev = makedev(some.stx_dev_major, some.stx_dev_minor);
     status->st_ino = some.stx_ino;
     status->st_mode = some.stx_mode;
+    status->st_nlink = some.stx_nlink;
     return true;
+}
+
+static void examine(struct subject *subject)
+{
+    const struct posix_file *given = subject->given;
+    struct stat status;
+    int flags = given->flags & (GUARD_MOVES | GUARD_UNLINKS) ? AT_SYMLINK_NOFOLLOW : 0;
+    if (!subject->examined &&
+        identify(given->directory, given->path ? given->path : "", flags, &status)) {
+        subject->device = status.st_dev;
+        subject->inode = status.st_ino;
+        subject->mode = status.st_mode;
+        subject->links = (uint32_t)status.st_nlink;
+    }
+    subject->examined = true;
 }
 
 bool subject_of_descriptor(struct subject *subject, const struct posix_file *given)
 {
-    struct stat status;
-    if (!identify(given->directory, "", &status) || !S_ISREG(status.st_mode))
-        return false;
-    *subject = (struct subject){.given = given, .device = status.st_dev, .inode = status.st_ino};
-    return true;
+    *subject = (struct subject){.given = given};
+    examine(subject);
+    return S_ISREG(subject->mode);
 }
 
 bool subject_of_path(struct subject *subject, const struct posix_file *given,
@@ -67,15 +86,28 @@ __attribute__((noinline)) static bool is_in_directory_of(const struct posix_file
     const char *slash = strrchr(given->path, '/');
     text_format(parent, sizeof parent, "%.*s.", slash ? (int)(slash - given->path) + 1 : 0,
                 given->path);
-    return identify(given->directory, parent, &named) &&
-           identify(file->ledger.directory, "", &known) && named.st_dev == known.st_dev &&
+    return identify(given->directory, parent, 0, &named) &&
+           identify(file->ledger.directory, "", 0, &known) && named.st_dev == known.st_dev &&
            named.st_ino == known.st_ino;
 }
 
-bool subject_is(const struct subject *subject, const struct pfs_file *file)
+static bool has_inode_of(const struct subject *subject, const struct pfs_file *file)
+{
+    return subject->inode == file->inode && subject->device == file->device;
+}
+
+bool subject_is_open(struct subject *subject, const struct pfs_file *file)
+{
+    examine(subject);
+    if (!S_ISDIR(subject->mode))
+        return has_inode_of(subject, file);
+    return covers(subject, file->path) || covers(subject, file->alias);
+}
+
+bool subject_is_closed(const struct subject *subject, const struct pfs_file *file)
 {
     if (!subject->absolute)
-        return subject->inode == file->inode && subject->device == file->device;
+        return has_inode_of(subject, file);
     return covers(subject, file->path) || covers(subject, file->alias) ||
            (strcmp(strrchr(subject->absolute, '/'), strrchr(file->path, '/')) == 0 &&
             is_in_directory_of(subject->given, file));

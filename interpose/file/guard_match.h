@@ -7,8 +7,11 @@
 /* One of a call's files, in the form in which it is compared. */
 struct subject {
     const struct posix_file *given;
-    uint64_t device, inode; /* of a descriptor */
-    const char *absolute;   /* of a path; else NULL */
+    const char *absolute; /* of a path; else NULL */
+    /* What was there before the call, or zeros. A path is examined only when that is needed. */
+    bool examined;
+    uint64_t device, inode;
+    uint32_t mode, links;
 };
 
 /* False if the descriptor is of no regular file. Safe in a signal handler. */
@@ -18,7 +21,8 @@ bool subject_of_path(struct subject *subject, const struct posix_file *given,
                      char absolute[PATH_MAX]);
 
 /* Whether the call acts on the file, or on a tree that holds it. */
-bool subject_is(const struct subject *subject, const struct pfs_file *file);
+bool subject_is_open(struct subject *subject, const struct pfs_file *file);
+bool subject_is_closed(const struct subject *subject, const struct pfs_file *file);
 /* Whether the call lists the file's directory, or starts a program that might. */
 bool subject_surrounds(const struct subject *subject, const struct pfs_file *file);
 

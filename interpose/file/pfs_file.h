@@ -9,6 +9,7 @@
 struct pfs_file {
     char path[PATH_MAX];  /* resolved */
     char alias[PATH_MAX]; /* as the program named it, made absolute */
+    bool name_changed;    /* this process has renamed or unlinked it */
     uint64_t device, inode;
     int64_t birth_ns; /* as in struct file_id */
     uint32_t owner, group, mode;

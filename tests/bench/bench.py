@@ -20,6 +20,7 @@ import against
 import chart
 import costs
 import overlap
+import restart
 import results
 import speed
 from cases import FULL_SIZE, MIB, MPI_NAMES, Cases
@@ -37,6 +38,7 @@ GROUPS: dict[str, Callable[[Rig], Cases]] = {
     "unstaged": speed.unstaged,
     "awkward": speed.awkward,
     "overlap": overlap.overlap,
+    "restart": restart.restarts,
     "neighbours": costs.neighbours,
     "memory": costs.memory,
     "scaling": costs.scaling,

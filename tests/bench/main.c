@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 void die(const char *format, ...)
 {
@@ -51,11 +52,11 @@ static void read_argument(struct job *job, const char *argument)
     const struct {
         const char *key;
         int64_t *value, least;
-    } numbers[] = {{"size=", &job->size, 1},      {"block=", &job->block, WORD},
-                   {"pieces=", &job->pieces, 1},  {"rounds=", &job->rounds, 1},
-                   {"sync=", &job->sync, 0},      {"compute_ms=", &job->compute_ms, 0},
-                   {"seed=", &job->seed, 0},      {"ranks=", &job->ranks, 1},
-                   {"untimed=", &job->untimed, 0}};
+    } numbers[] = {{"size=", &job->size, 1},       {"block=", &job->block, WORD},
+                   {"pieces=", &job->pieces, 1},   {"rounds=", &job->rounds, 1},
+                   {"sync=", &job->sync, 0},       {"compute_ms=", &job->compute_ms, 0},
+                   {"seed=", &job->seed, 0},       {"ranks=", &job->ranks, 1},
+                   {"untimed=", &job->untimed, 0}, {"hold=", &job->hold, 0}};
     if (!strncmp(argument, "pattern=", strlen("pattern="))) {
         job->pattern = argument + strlen("pattern=");
         return;
@@ -74,10 +75,20 @@ static void read_argument(struct job *job, const char *argument)
 
 enum phase { OPEN, WRITE, SYNC, CLOSE, ALL, PHASES };
 
+static void hold(const struct job *job)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (job->rank == 0 && (puts("held") < 0 || fflush(stdout) != 0))
+        die("cannot print");
+    for (;;)
+        pause();
+}
+
 static void run_round(const struct job *job, const struct writer *writer, double seconds[PHASES])
 {
     void (*const steps[])(const struct job *) = {writer->open, writer->write,
-                                                 job->sync ? writer->sync : NULL, writer->close};
+                                                 job->sync ? writer->sync : NULL,
+                                                 job->hold ? hold : writer->close};
     writer->fill(job);
     MPI_Barrier(MPI_COMM_WORLD);
     for (enum phase phase = OPEN; phase < ALL; phase++) {

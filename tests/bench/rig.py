@@ -208,8 +208,9 @@ class Rig:
 
     def clear(self, place: Place) -> None:
         """Removes a run's files, through a client so that the file server knows."""
-        for path in Path(f"{place.prefix}0" if place.prefix else place.stored).glob("data*"):
-            path.unlink()
+        folder = Path(f"{place.prefix}0" if place.prefix else place.stored)
+        for path in [*folder.glob("data*"), *folder.glob(".*.spillway*")]:
+            path.unlink(missing_ok=True)
 
     def bed_pids(self) -> list[int]:
         return [int(path.read_text()) for path in self.work.glob("bed/*.pid")]

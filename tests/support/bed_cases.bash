@@ -1,5 +1,5 @@
-# What a client's cache makes go wrong between two nodes, for `on_bed` with RANKS=2. Rank K is on
-# node K, and bytes are checked on the server.
+# What a client's cache or a job's end makes go wrong between two nodes, for `on_bed` with
+# RANKS=2. Rank K is on node K, and bytes are checked on the server.
 # shellcheck shell=bash
 
 # A job is slow to start in the NFS bed, so these cases share one. Each adds its steps to `job`, and
@@ -93,4 +93,27 @@ pending_file_seen_from_afar() {
     on_node 1 spillway wait "${MOUNTS}1/out"
     status_exits 0 out
     assert_holds "$BED/brick/out" 1:1M
+}
+
+owes_two_mib() { { spillway status --json "${MOUNTS}1/owed" || :; } | grep -q '"pending_bytes": *2097152'; }
+
+# A job deletes one file while it is open, renames and syncs another, and is killed with its daemons
+# while it owes a third. Only the locks can end the restarts' waits.
+job_is_killed() {
+    local pid
+    export SPILLWAY_TIMEOUT=60min SPILLWAY_FLUSH=onclose
+    start_nodes
+    start_job "create gone" "interleave 1 0 1M 1" "@1 remove gone" barrier close \
+        "create new" "interleave 1 0 1M 1" "@1 rename new synced" barrier sync swap \
+        "create owed" "interleave 2 0 1M 1" "hold doom"
+    reach doom
+    await owes_two_mib
+    status_exits 3 synced
+    for pid in "${DAEMONS[@]}" "$JOB"; do kill_tree "$pid"; done
+    await status_exits 1 synced
+    SPILLWAY_SPOOL=$WORK/others steps "open synced" "get 1 0 2M" close "! inspect owed" &>restart.out
+    grep "(node 1) is dead, and owes it data" restart.out
+    steps "open owed" "get 2 0 2M" close
+    assert_holds "$BED/brick/owed" 2:2M
+    await assert_no_ledger "$BED/brick"
 }

@@ -17,6 +17,8 @@ bed_script() {
     esac
 }
 
+only_in_soak() { [[ ${BED_SOAK-} ]] || skip "too slow for every run: make soak-bed has it"; }
+
 # servers_up KIND NODES: for one test, or from setup_file for all. Only root gets a bed.
 servers_up() {
     ((EUID == 0)) || return 0

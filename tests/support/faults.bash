@@ -90,7 +90,6 @@ is_tidy() { [[ -z $(find "$WORK" -regex '.*/\(files\|logs\)/[^/]*' -o -path '*/p
 # assert_whole SEED:LENGTH...: the target is exactly that, and nothing says otherwise.
 assert_whole() {
     assert_holds "$FILE" "$@"
-    tmpf() { is_tidy || verdict_is aborted; }; await tmpf; is_tidy || { echo "${BASH_SOURCE[1]##*/}:${BASH_LINENO[0]} $BATS_TEST_DESCRIPTION" >>/tmp/lg/aborted; assert_aborted "$@"; } #TEMP
     await is_tidy
 }
 

@@ -7,7 +7,7 @@ model_job() {
     local status=0
     SPILLWAY_TIMEOUT=10min PRELOAD="$BUILD/tests/preloads/nap.so ${PRELOAD-}" \
         JOB_SECONDS=$((120 + 5 * $3)) staged "${4:-4}" "$(program model)" -n "${NODES:-1}" \
-        -x "${LEFT_OUT-names,copy}" -p "$1" "$2" "$3" >"$WORK/model.out" 2>&1 || status=$?
+        -x "${LEFT_OUT-}" -p "$1" "$2" "$3" >"$WORK/model.out" 2>&1 || status=$?
     cat "$WORK/model.out"
     [[ $status == 0 || $1 == leave ]]
     grep -qx "$3 seeds from $2: no difference" "$WORK/model.out"

@@ -13,6 +13,7 @@ within() {
 # signal_job SIGNAL 'VARIABLE=VALUE...': fails if the job has no process.
 signal_job() {
     local pid variable pids=()
+    # shellcheck disable=SC2013 # they are numbers
     for pid in $(grep -lsxzF "FAULTS=$FAULTS" /proc/[0-9]*/environ | cut -d/ -f3); do
         for variable in $2; do grep -qsxzF "$variable" "/proc/$pid/environ" || continue 2; done
         pids+=("$pid")

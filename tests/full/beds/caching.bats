@@ -49,3 +49,8 @@ teardown_file() { servers_down; }
 @test "caching GlusterFS: h5py reads no page that a drain left" {
     UNSTAGED=defaults RANKS=5 client_on_bed h5py collective defaults
 }
+
+@test "caching GlusterFS: locks prove that a job is dead" {
+    need_mpi
+    on_bed job_is_killed
+}

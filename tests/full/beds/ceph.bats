@@ -19,6 +19,7 @@ teardown_file() { servers_down; }
 }
 
 @test "CephFS: the same under Open MPI" {
+    only_in_soak
     export MPI=openmpi
     need_mpi
     on_bed cache_cases
@@ -27,6 +28,11 @@ teardown_file() { servers_down; }
 @test "CephFS: another node sees that a file is pending" {
     need_mpi
     on_bed pending_file_seen_from_afar
+}
+
+@test "CephFS: locks prove that a job is dead" {
+    need_mpi
+    on_bed job_is_killed
 }
 
 @test "CephFS: the model" {
@@ -39,9 +45,11 @@ teardown_file() { servers_down; }
 }
 
 @test "CephFS: netCDF-4" {
+    only_in_soak
     client_on_bed netcdf4 fixed records
 }
 
 @test "CephFS: PnetCDF" {
+    only_in_soak
     client_on_bed pnetcdf fill redef nonblocking
 }

@@ -19,12 +19,14 @@ teardown_file() { servers_down; }
 }
 
 @test "NFS 4.2: the same under Open MPI" {
+    only_in_soak
     export MPI=openmpi
     need_mpi
     on_bed cache_cases
 }
 
 @test "NFS 3: writes, reads and sizes keep their order" {
+    only_in_soak
     need_mpi
     KIND=nfs3 on_bed cache_cases
 }
@@ -41,24 +43,35 @@ teardown_file() { servers_down; }
 }
 
 @test "NFS 3: another node sees that a file is pending, under Open MPI" {
+    only_in_soak
     export MPI=openmpi
     need_mpi
     KIND=nfs3 on_bed pending_file_seen_from_afar
 }
 
+@test "NFS 4.2: locks prove that a job is dead" {
+    only_in_soak
+    need_mpi
+    on_bed job_is_killed
+}
+
 @test "NFS 3: the model" {
+    only_in_soak
     need_mpi
     KIND=nfs3 on_bed run_model 7001 2 2
 }
 
 @test "NFS 4.2: HDF5" {
+    only_in_soak
     client_on_bed hdf5 contiguous chunked
 }
 
 @test "NFS 3: netCDF-4" {
+    only_in_soak
     KIND=nfs3 client_on_bed netcdf4 fixed records
 }
 
 @test "NFS 4.2: PnetCDF" {
+    only_in_soak
     client_on_bed pnetcdf fill redef
 }

@@ -175,11 +175,12 @@ after_short_size() {
 
 @test "a drain error is laid at the right host's door" {
     bed_up 3
-    # Each node gets a host name, and the daemon that node 1 starts gets a file size limit.
+    # Each node gets a host name, and the daemon of node 1 gets a file size limit.
     # shellcheck disable=SC2016 # the rank's shell expands it
     local as_host='node=${SPILLWAY_SPOOL##*/}
         hostname "host$node"
-        [ "$node" != 1 ] || prlimit --pid $$ --fsize=1073741824
+        spillway pause >/dev/null
+        [ "$node" != 1 ] || prlimit --pid $(cat "$SPILLWAY_SPOOL"/*/daemon.lock) --fsize=1073741824:
         exec "$@"'
     run -0 staged 3 unshare --uts sh -ec "$as_host" - "$(program clients/steps)" \
         "create out" "interleave 1 1024M 1M 1" "! close"

@@ -31,7 +31,7 @@ with_either_flush() {
     with_either_flush subarray overwrite ordered
     (($(reported_for subarray.raw staged_bytes) == ARRAY_BYTES))
     (($(reported_for overwrite.raw staged_bytes) == 5 * ARRAY_BYTES))
-    (($(reported_for ordered.raw staged_bytes) == ARRAY_BYTES))
+    (($(reported_for ordered.raw staged_bytes) == 2 * ARRAY_BYTES))
 }
 
 @test "netCDF-4 writes the same files" {

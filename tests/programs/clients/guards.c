@@ -329,7 +329,7 @@ static void expect_contents(int fd, off_t length)
 
 static int try_on_pending_files(const char *spelling)
 {
-    int fds[MOST_CALLS];
+    int fds[MOST_CALLS] = {0};
     size = (off_t)ranks * BLOCK;
     for (int i = 0; calls[i].name; i++) {
         call_name = calls[i].name;

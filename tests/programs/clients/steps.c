@@ -5,6 +5,7 @@
  * the pattern of pattern.h. Marks are files in the directory $MARKS. */
 #include "tests/programs/clients/pattern.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <mpi.h>
 #include <stdbool.h>
@@ -303,6 +304,17 @@ static int rename_file(void)
     return rename(words[1], words[2]) == 0 ? MPI_SUCCESS : MPI_ERR_IO;
 }
 
+static int exchange_files(void)
+{
+    return renameat2(AT_FDCWD, words[1], AT_FDCWD, words[2], RENAME_EXCHANGE) == 0 ? MPI_SUCCESS
+                                                                                   : MPI_ERR_IO;
+}
+
+static int remove_name(void)
+{
+    return remove(words[1]) == 0 ? MPI_SUCCESS : MPI_ERR_IO;
+}
+
 static int read_with_stdio(void)
 {
     FILE *stream = fopen(words[1], "rb");
@@ -389,6 +401,8 @@ static const struct step {
     {"close", close_file},
     {"delete", delete_file},      /* PATH */
     {"rename", rename_file},      /* FROM TO: POSIX */
+    {"exchange", exchange_files}, /* PATH PATH: POSIX */
+    {"remove", remove_name},      /* PATH: POSIX */
     {"fread", read_with_stdio},   /* PATH SEED SIZE */
     {"fwrite", write_with_stdio}, /* the same */
     {"barrier", barrier},

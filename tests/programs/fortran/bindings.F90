@@ -60,12 +60,12 @@ program bindings
     call MPI_Barrier(MPI_COMM_WORLD, error)
     call MPI_File_get_size(file, offset, error)
     call expect(offset == 4 * 3 * ranks * block, 'the size that MPI gives')
-    call expect(stored_size() == 0, 'the size while all is pending')
+    call expect(is_stored(0_MPI_OFFSET_KIND), 'the size while all is pending')
     call MPI_Barrier(MPI_COMM_WORLD, error)
 
     call MPI_File_sync(file, error)
     call MPI_Barrier(MPI_COMM_WORLD, error)
-    call expect(stored_size() == offset, 'the size after sync')
+    call expect(is_stored(offset), 'the size after sync')
     call MPI_Barrier(MPI_COMM_WORLD, error)
     offset = 3 * block
     call MPI_File_write_at(file, offset, values(:, 4), block, MPI_INTEGER, status, error)
@@ -89,7 +89,14 @@ contains
         error stop 1
     end subroutine
 
-    integer function stored_size()
-        inquire(file='data', size=stored_size)
+    ! Another process looks, since this one's own look would wait for what is pending.
+    logical function is_stored(bytes)
+        integer(kind=MPI_OFFSET_KIND), intent(in) :: bytes
+        character(64) :: command
+        integer :: exit_status
+        write (command, '(a, i0)') 'test $(stat -c %s data) = ', bytes
+        exit_status = 1
+        call execute_command_line(command, exitstat=exit_status)
+        is_stored = exit_status == 0
     end function
 end program

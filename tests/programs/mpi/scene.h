@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { CREATE = MPI_MODE_CREATE | MPI_MODE_RDWR, HOLE = 0 };
@@ -189,22 +190,23 @@ static inline MPI_Offset position_of(MPI_File file)
     return position;
 }
 
-/* What the file system itself holds; -1 if there is no such file. */
+/* What the file system itself holds; -1 if there is no such file. These two make raw system calls,
+ * since those of the C library would wait for what is pending. */
 static inline int64_t stored_size(const char *path)
 {
     struct stat status;
-    return stat(path, &status) < 0 ? -1 : status.st_size;
+    return syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0) < 0 ? -1 : status.st_size;
 }
 
 static inline void expect_stored(const char *path, int64_t offset, int64_t length, int version)
 {
     enum { STEP = 1 << 18 };
     unsigned char *bytes = allocate(STEP);
-    int fd = open(path, O_RDONLY);
+    int fd = (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY);
     EXPECT(fd >= 0);
     for (int64_t done = 0; done < length; done += STEP) {
         int64_t step = length - done < STEP ? length - done : STEP;
-        EQUAL(pread(fd, bytes, step, offset + done), step);
+        EQUAL(syscall(SYS_pread64, fd, bytes, step, offset + done), step);
         compare(bytes, offset + done, step, version);
     }
     EQUAL(close(fd), 0);

@@ -1,5 +1,5 @@
-/* soak write FILE JOURNAL SEED STOP [HOW]   writes until the file STOP exists, or until it is
- * killed soak verify FILE JOURNAL SEED             checks that every write that returned is in FILE
+/* soak write FILE JOURNAL SEED STOP [HOW]   writes until the file STOP exists, or it is killed
+ * soak verify FILE JOURNAL SEED             checks that every write that returned is in FILE
  * soak complete FILE JOURNAL SEED           the same, and that the job had begun to close it
  * soak fresh FILE JOURNAL SEED              checks only that nothing older has been written since
  *
@@ -24,6 +24,7 @@ struct job {
     struct journal *journal;
     uint64_t seed;
     MPI_File file;
+    int mode;
     bool unlinked;
 };
 
@@ -76,10 +77,10 @@ static void restart(struct job *job, const char *how)
     char part[PATH_MAX + 8];
     bool reads_first = strcmp(how, "read") == 0,
          reader = job->seed % (uint64_t)ranks == (uint64_t)rank;
-    int mode = MPI_MODE_RDWR | (strcmp(how, "create") == 0 ? MPI_MODE_CREATE : 0);
+    job->mode = MPI_MODE_RDWR | (strcmp(how, "create") == 0 ? MPI_MODE_CREATE : 0);
     MPI_Offset size = 0;
     dprintf(STDOUT_FILENO, "opening\n");
-    open_file(job, reads_first ? MPI_MODE_RDONLY : mode);
+    open_file(job, reads_first ? MPI_MODE_RDONLY : job->mode);
     require(!reader || (MPI_File_get_size(job->file, &size) == MPI_SUCCESS &&
                         size <= (MPI_Offset)sizeof words &&
                         MPI_File_read_at(job->file, 0, words, (int)size, MPI_BYTE,
@@ -87,7 +88,7 @@ static void restart(struct job *job, const char *how)
             "the first read");
     if (reads_first) {
         close_file(job);
-        open_file(job, mode);
+        open_file(job, job->mode);
     }
     MPI_Barrier(MPI_COMM_WORLD);
     if (reader) {
@@ -120,7 +121,7 @@ static void meddle(struct job *job, uint64_t number)
         if (acts)
             dprintf(STDOUT_FILENO, "reopening\n");
         close_file(job);
-        open_file(job, MPI_MODE_RDWR);
+        open_file(job, job->mode);
     } else if (choice < 9 && kind == 0) {
         job->unlinked = true;
         if (acts)

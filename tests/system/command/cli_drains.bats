@@ -141,7 +141,7 @@ outlives_daemon() {
     kill -STOP "$DAEMON"
     background spillway wait data
     local asker=$!
-    await eval "ls -l /proc/$asker/fd | grep -q '/.data.spillway'"
+    await eval "ls -l /proc/$asker/fd | grep -q '/\..*\.spillway'"
     kill -KILL "$DAEMON"
     wait "$asker"
     check_job data

@@ -66,7 +66,7 @@ finish_bystander() {
 
 @test "files beyond the daemon's limit are written directly" {
     local i steps=()
-    # (640 - 600) is below the least of 64 spare descriptors, which makes 8 files.
+    # (640 - 600) is below the least number of spare descriptors, which makes 8 files.
     start_paused_nodes prlimit --nofile=640
     for i in {1..10}; do steps+=(create "$FILE$i" write "$i" 0 8K close); done
     SPILLWAY_CLOSE=detach run -0 job "${steps[@]}"
@@ -97,7 +97,7 @@ finish_bystander() {
     ln -s "$WORK/precious" free/0000000000000000.0.0
     cd "$WORK"
     start_nodes
-    spillway wait "$FILE"
+    await verdict_is aborted
     assert_holds "$FILE" 1:64K
     status_is '[.files[] | select(.state == "held")] | length == 4'
     job create "$FILE.2" write 2 0 1M close

@@ -60,7 +60,7 @@ drains_as() {
     start_nodes "$FAULTY"
     await_state aborted
     [[ $(<"$FAULTS.writes") == "sync 0 1048576" ]]
-    assert_whole 1:1M
+    assert_aborted 1:1M
 }
 
 @test "with every value of drain, an overwrite that the file system lost fails the close" {
@@ -120,7 +120,7 @@ has_size() { (($(stat -c %s "$FILE") >= $1)); }
     three_batches "swallow write $FILE 1 1" "EIO sync $FILE 1 1"
     await_state aborted
     hits_are 2
-    assert_whole 1:20M
+    assert_aborted 1:20M
 }
 
 @test "a drain reads the log once" {

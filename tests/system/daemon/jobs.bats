@@ -153,17 +153,17 @@ outlives() {
 }
 
 @test "after SIGTERM a job's daemon drains, and stays for the job's last checkpoint" {
-    local keeper daemon
+    local keeper child
     hold_job warned SLURM_JOB_ID=1 "create $FILE" "interleave 1 0 1M 1" "hold warned" \
         "interleave 2 2M 1M 1" "hold last"
     read -r keeper <"$(folder)+1/keeper.lock"
-    read -r daemon <"$(folder)+1/daemon.lock"
-    kill -TERM "$keeper" "$daemon"
+    read -r child <"$(folder)+1/daemon.lock"
+    kill -TERM "$keeper" "$child"
     await holds "$FILE" 1:2M
     kill -TERM "$keeper"
     release warned
     reach last
-    status_is ".daemon.pid == $daemon and .totals.pending_bytes == 2 * $MIB"
+    status_is ".daemon.pid == $child and .totals.pending_bytes == 2 * $MIB"
     kill_tree "$JOB"
     await is_gone "$keeper"
     assert_holds "$FILE" 1:2M 2:2M

@@ -51,7 +51,7 @@ fits_with_128_to_spare() {
 spool_in_memory() {
     [[ $(stat -f -c %T /dev/shm) == tmpfs ]] || skip "/dev/shm is no tmpfs"
     IN_MEMORY=$(mktemp -d /dev/shm/spillway-test-XXXXXX)
-    SPILLWAY_SPOOL=$IN_MEMORY
+    export SPILLWAY_SPOOL=$IN_MEMORY
 }
 
 @test "a job that fits its memory cgroup with 128 MiB to spare finishes, with the spool on a disk" {
@@ -133,6 +133,7 @@ spool_in_memory() {
 @test "a program that has used up MPI's communicators writes directly" {
     [[ $MPI == mpich ]] || skip "only MPICH has so few"
     native 2 "$(program communicators)" running_out
+    export NODES
     for NODES in 1 2; do
         rm -f ./? "$REPORT"
         run -0 staged 2 "$(program communicators)" running_out

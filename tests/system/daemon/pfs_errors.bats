@@ -150,13 +150,13 @@ swallowed() {
     file_is '.state == "draining"'
     mv -T unmounted pfs
     await_state aborted
-    assert_whole 1:64K
+    assert_aborted 1:64K
 }
 
 @test "a claim on the ledger that cannot be removed fails no close, and goes when it can" {
     export NODES=2
     start_nodes "$FAULTY"
-    rules "EROFS unlink $WORK/pfs/.out.spillway.*"
+    rules "EROFS unlink $WORK/pfs/.*.spillway-inode.*"
     job create "$FILE" write 1 0 2M close
     assert_staged $((2 * MIB))
     await was_hit

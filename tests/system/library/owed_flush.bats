@@ -66,6 +66,6 @@ close_before_flush() {
         assert_says "sync: MPI_ERR_IO"
         spillway wait "$FILE"
     done
-    SPILLWAY_CLOSE=wait run ! job create "$FILE" resize 16K close
+    SPILLWAY_CLOSE='wait' run ! job create "$FILE" resize 16K close
     assert_says "close: MPI_ERR_IO"
 }

@@ -39,7 +39,7 @@ assert_lost() {
     pending 4
     dd if="$(log 0)" bs=64 skip=1 count=40 status=none | patch_bytes "$(log 0)" "$(record_at 4)"
     spillway recover
-    assert_whole 1:32K
+    assert_aborted 1:32K
 }
 
 @test "a torn tail: a write that did return is reported" {
@@ -141,7 +141,7 @@ spoil_verified() {
     pending 4
     flip_bit "$(log 0)" 20
     spillway recover
-    assert_whole 1:32K
+    assert_aborted 1:32K
 }
 
 @test "a log of an unknown version is held, not dropped" {
@@ -161,7 +161,7 @@ spoil_verified() {
     start_nodes "$FAULTY"
     spillway wait
     was_hit
-    assert_whole 1:32K
+    assert_aborted 1:32K
 }
 
 @test "the loss is still reported after a restart, until recover --force accepts it" {
@@ -254,7 +254,7 @@ with_progress() {
         with_progress
         flip_bit "$(entry)" $((PROGRESS + copy * PROGRESS_ROOM + 20))
         spillway recover
-        assert_whole 3:16K 1:8K
+        assert_aborted 3:16K 1:8K
         kill_daemons "$WORK"
         rm "$FILE"
     done
@@ -346,5 +346,5 @@ assert_bad_ledger() {
     run -3 spillway status "$FILE"
     assert_says "has not reported"
     spillway recover
-    assert_whole 1:32K
+    assert_aborted 1:32K
 }

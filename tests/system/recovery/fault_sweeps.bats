@@ -37,19 +37,12 @@ sweep() {
         for ((n = 1, more = 1; more; n++)); do
             "$1" "$series" "$n"
             cmp expected "$FILE"
-            await has_settled
+            await is_tidy
             if was_hit; then head -n 1 "$FAULTS.hits" | tee -a swept; else more=0; fi
             : >"$FAULTS"
             last_node clear_node
         done
     done
-}
-
-# A claim that a killed daemon left on the ledger counts as abandoned after ten seconds.
-has_settled() {
-    is_tidy && return
-    find pfs -name '.out.spillway.*' -exec touch -c -d '1 minute ago' {} +
-    return 1
 }
 
 # The keeper leaves with its folder.
@@ -63,7 +56,7 @@ assert_swept() {
 
 assert_swept_drain() {
     assert_swept "write $FILE" "sync $FILE" 'write .*/files/' 'sync .*/files/' 'unlink .*/files/' \
-        'rename .*/logs/' '\(write\|unlink\) .*/\.out\.spillway'
+        'rename .*/logs/' '\(write\|unlink\) .*/pfs/\..*\.spillway'
 }
 
 assert_swept_job() {
@@ -104,7 +97,10 @@ kill_recovery() {
     run ! cmp -s expected "$FILE"
     rules "kill $1 $2 $2" "tear $1 $2 $2"
     last_node start_keeper || was_hit
-    last_node spillway wait "$FILE"
+    run -1 last_node spillway wait "$FILE"
+    assert_says aborted
+    await last_node status_is '.files | all(.state == "aborted")'
+    elsewhere spillway recover --force "$FILE"
 }
 
 # One thread flushes a dead job's logs while another drains them, so their calls have no fixed order.
@@ -212,7 +208,7 @@ fail_for_good() {
             : >"$FAULTS"
             cmp expected "$FILE"
             assert_reported staged_bytes '4 * MIB'
-            await has_settled
+            await is_tidy
             spillway status "$FILE"
             last_node clear_node
         done

@@ -6,15 +6,8 @@
 
 load ../../support/helpers
 load ../../support/clients
+load ../../support/dice
 load ../../support/faults
-
-# pick WORD...: sets PICKED. A subshell would not advance RANDOM.
-pick() {
-    shift $((RANDOM % $#))
-    PICKED=$1
-}
-
-dawdle() { sleep "0.0$((RANDOM % 10))$((RANDOM % 10))"; }
 
 # kill_holder LOCK: SIGKILL for the process that holds this node's lock, if one does.
 kill_holder() {
@@ -44,21 +37,12 @@ has_ended() {
     is_gone "$JOB"
 }
 
-choose_settings() {
+round() {
+    local seed=$RANDOM ranks pids returned verdict=complete
     pick 1 1 2 3 && export NODES=$PICKED
     pick 3 4 && ranks=$PICKED
-    pick immediate immediate onclose && export SPILLWAY_FLUSH=$PICKED
-    pick 1M 8M 64M && export SPILLWAY_CAPACITY=$PICKED
-    pick global local && export SPILLWAY_SYNC=$PICKED
-    pick 0 0 8 && export SPILLWAY_FENCE_LIMIT=$PICKED
-    pick enable enable disable && export SPILLWAY_DISCARD=$PICKED
-}
-
-round() {
-    local seed=$RANDOM ranks pids returned
     choose_settings
-    echo "round $rounds: seed $seed, $ranks ranks on $NODES nodes," \
-        "$(printenv SPILLWAY_{FLUSH,CAPACITY,SYNC,FENCE_LIMIT,DISCARD} | xargs)"
+    echo "round $rounds: seed $seed, $ranks ranks on $NODES nodes," "$(chosen_settings)"
     background staged "$ranks" "$(program soak)" write "$FILE" journal "$seed" stop >job.out 2>&1
     JOB=$!
     await all_write
@@ -69,7 +53,7 @@ round() {
         mapfile -t pids < <(sed -n 's/^rank . is //p' job.out | sort -n)
         pick "${pids[@]}"
         kill -KILL "$PICKED"
-        rank_kills=$((rank_kills + 1))
+        rank_kills=$((rank_kills + 1)) verdict=aborted
         kill_daemons_at_random 3
         wait "$JOB" || :
         run ! grep failed job.out
@@ -80,13 +64,13 @@ round() {
         finish_job
     fi
     each_node spillway wait
-    spillway wait "$FILE"
+    await verdict_is $verdict
     drained=$((drained + $(total_of_nodes drained_bytes)))
     returned=$("$(program soak)" verify "$FILE" journal "$seed" | tee /dev/stderr; exit "${PIPESTATUS[0]}")
     writes=$((writes + returned))
     kill_daemons "$WORK"
     unset "STARTED[-1]"
-    rm -rf "$FILE" journal stop "$SPILLWAY_SPOOL"
+    rm -rf "$FILE" pfs/.*.spillway* journal stop "$SPILLWAY_SPOOL"
 }
 
 @test "random kills of ranks and daemons lose no write that returned" {

@@ -17,9 +17,9 @@ setup() {
 
 # in_directory DIRECTORY COMMAND...
 in_directory() {
-    cd "$1"
+    cd "$1" || return
     "${@:2}"
-    cd "$WORK"
+    cd "$WORK" || return
 }
 
 on_other_nodes() { SPILLWAY_SPOOL=$WORK/others "$@"; }

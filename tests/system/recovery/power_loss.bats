@@ -116,7 +116,7 @@ sweep() {
     status_is '.files == []'
     SPILLWAY_TIMEOUT=500ms run -1 job inspect "$FILE"
     assert_all_fail inspect MPI_ERR_IO
-    assert_says "has been silent"
+    assert_says "is dead, and owes it data"
 }
 
 # flushed_unasked STEP...: the job's logs are sealed by two fsyncs of their entry, and then the power
@@ -145,7 +145,7 @@ flushed_unasked() {
     assert_holds "$FILE" 1:64K
     cut_power
     spillway wait
-    assert_whole 1:64K 0:64K 1:64K
+    assert_aborted 1:64K 0:64K 1:64K
 }
 
 @test "logs that come back after their file was finished do not touch it again" {

@@ -14,12 +14,13 @@ hold_logs() {
     await_state held
 }
 
-assert_forced() { assert_whole 1:1M 2:512K 3:512K 1:64K 3:960K; }
+# assert_forced [ASSERTION]: only a command that has ended has also accepted the file.
+assert_forced() { "${1:-assert_whole}" 1:1M 2:512K 3:512K 1:64K 3:960K; }
 
 @test "recover starts a daemon for the logs that a crash left, and may be repeated" {
     strand create "$FILE" write 1 0 1M
     spillway recover
-    assert_whole 1:1M
+    assert_aborted 1:1M
     run -0 spillway recover
     assert_says "nothing to recover"
     run -0 spillway recover "$FILE"
@@ -54,7 +55,8 @@ assert_forced() { assert_whole 1:1M 2:512K 3:512K 1:64K 3:960K; }
     "$BUILD/tests/clients/pattern" 3:128K >"$FILE"
     run -1 spillway recover "$FILE"
     spillway recover --force "$FILE"
-    assert_whole 1:64K 3:64K
+    assert_holds "$FILE" 1:64K 3:64K
+    verdict_is complete
     [[ ! -s moved ]]
 }
 
@@ -89,7 +91,7 @@ assert_forced() { assert_whole 1:1M 2:512K 3:512K 1:64K 3:960K; }
     kill_tree $!
     rules
     await_state aborted
-    assert_forced
+    assert_forced assert_aborted
 }
 
 @test "recover --to writes the logged bytes elsewhere, and the file stays as it is, marked" {

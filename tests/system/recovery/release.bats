@@ -53,7 +53,7 @@ on_one_and_two_nodes() {
         WORK=$top/$NODES
         mkdir "$WORK" && cd "$WORK" || return
         export NODES MARKS=$WORK SPILLWAY_SPOOL=$WORK/spool SPILLWAY_REPORT=$WORK/report
-        REPORT=$SPILLWAY_REPORT
+        export REPORT=$SPILLWAY_REPORT
         "$@"
     done
     WORK=$top

@@ -8,7 +8,7 @@
 #   - nothing of an earlier job lands after a later one has read the file;
 #   - nothing waits for `timeout`, which is longer than the test's patience.
 #
-#   SOAK_KILLS  how many jobs are killed (12); `make soak-kill` makes it 1,000
+#   SOAK_KILLS  how many jobs and daemons are killed (12); `make soak-kill` makes it 1,000
 #   SOAK_SEED   decides the writes, the settings, the victims and the pauses (1)
 
 load ../../support/helpers
@@ -107,7 +107,7 @@ kill_a_daemon() {
 }
 
 writer() {
-    cd "$TOP"
+    cd "$TOP" || return
     staged "$ranks" "$(program soak)" write "${FILE#"$TOP"/}" "$WORK/journals/$seed" "$seed" \
         "$WORK/stop.$seed" "$how"
 }
@@ -132,7 +132,7 @@ end_somehow() {
 }
 
 # Whether a dead node that this job cannot reach may owe the file data.
-may_lack_data() { [[ $(printf '%s\n' "${!OWING[@]}" | grep -vx -e "$site" -e '') ]]; }
+may_lack_data() { printf '%s\n' "${!OWING[@]}" | grep -qvx -e "$site" -e ''; }
 
 judge_refusal() {
     count refusals
@@ -157,20 +157,20 @@ judge_found() {
 }
 
 judge_job() {
-    local status=0
-    wait "$JOB" || status=$?
+    local ended=0
+    wait "$JOB" || ended=$?
     unset "STARTED[-1]"
     cat job.out
     run ! grep '^soak: .* failed' job.out
     if [[ $how == create ]] && may_lack_data; then MARKED=yes; fi
     if [[ $ending == refused ]]; then
-        ((status == 3))
+        ((ended == 3))
         judge_refusal
         return
     fi
     [[ ! -e journals/$seed.found ]] || judge_found
     if [[ $ending == close* ]]; then
-        ((status == 0))
+        ((ended == 0))
         CLOSED=yes
     else
         CLOSED=''
@@ -244,9 +244,9 @@ chain() {
     local name seed=$((${SOAK_SEED:-1} * 100000))
     export SPILLWAY_TIMEOUT=10min
     RANDOM=${SOAK_SEED:-1}
-    while ((COUNTS[kills] < ${SOAK_KILLS:-12})); do chain; done
+    while ((COUNTS[kills] + ${COUNTS[kills of daemons]-0} < ${SOAK_KILLS:-12})); do chain; done
     for name in "${!COUNTS[@]}"; do echo "# $name: ${COUNTS[$name]}"; done | sort >&3
-    ((COUNTS[verdicts of pending] > 0 && COUNTS[verdicts of complete] > 0))
+    [[ ${COUNTS[verdicts of pending]-} && ${COUNTS[verdicts of complete]-} ]]
 }
 
 @test "the checks notice a stale word, and a file that was never closed" {

@@ -26,7 +26,7 @@ daemons_return() {
 
 rewrite_with_spillway() {
     SPILLWAY_TIMEOUT=1s run -0 elsewhere job create "$FILE" write 2 0 2M close
-    assert_says "silent"
+    if is_gone "${DAEMONS[0]}"; then assert_says "is dead"; else assert_says "silent"; fi
 }
 
 rewrite_without() { native 2 "$(program fault_job)" create "$FILE" write 2 0 2M close; }
@@ -58,13 +58,13 @@ assert_node_holds() {
     run -3 spillway status "$FILE"
     daemons_return
     await_state aborted
-    assert_whole 1:2M
+    assert_aborted 1:2M
 }
 
 @test "the next job on the node starts a daemon, and reads what the dead one wrote" {
     daemons_killed
     job inspect "$FILE" check 1 0 2M close
-    assert_whole 1:2M
+    assert_aborted 1:2M
 }
 
 @test "a rewrite on the same node comes after the old logs" {
@@ -77,7 +77,7 @@ assert_node_holds() {
     SPILLWAY_INDEPENDENT=direct strand create "$FILE" resize 3M write 1 0 2M alone 2 2M 1M
     daemons_return
     await_state aborted
-    assert_whole 1:2M 2:1M
+    assert_aborted 1:2M 2:1M
 }
 
 @test "daemon killed, file rewritten by a job with Spillway: held" {
@@ -169,14 +169,14 @@ assert_node_holds() {
     [[ ! -e $FILE ]]
 }
 
-@test "a file that was renamed while its daemon was down is held, until it is renamed back" {
+@test "a file that was moved away while its daemon was down is held, until it is moved back" {
     daemons_killed
-    mv "$FILE" pfs/moved
+    mv "$FILE" moved
     run -1 spillway recover "$FILE"
-    assert_says "deleted or renamed"
-    mv pfs/moved "$FILE"
+    assert_says "moved to another directory"
+    mv moved "$FILE"
     spillway recover "$FILE"
-    assert_whole 1:2M
+    assert_aborted 1:2M
 }
 
 @test "logs stay held across restarts of the daemon" {
@@ -194,12 +194,14 @@ assert_node_holds() {
     assert_holds "$FILE" 1:1M
     run -3 elsewhere spillway status "$FILE"
     on_node 1 spillway wait
-    assert_whole 1:2M
+    assert_aborted 1:2M
 }
 
 @test "two nodes: a daemon that dies as it removes the ledger leaves nothing behind" {
     export NODES=2
-    daemons_killed
+    start_paused_nodes
+    SPILLWAY_CLOSE=detach job create "$FILE" write 1 0 2M close
+    kill_nodes
     on_node 0 spillway wait
     rules "tear unlink $WORK/pfs/.out.spillway"
     on_node 1 start_keeper
@@ -229,7 +231,7 @@ assert_node_holds() {
     assert_holds "$FILE" 0:1M 1:1M
     run -1 elsewhere job inspect "$FILE" check 1 0 2M
     assert_all_fail inspect MPI_ERR_IO
-    assert_says "$HOSTNAME (node 0) has been silent" "spillway recover"
+    assert_says "$HOSTNAME (node 0) is dead, and owes it data" "spillway recover"
     run -1 elsewhere spillway wait "$FILE"
 
     on_node 0 spillway recover
@@ -309,7 +311,7 @@ assert_unmarked() {
     file_is '.pending_bytes == 2097152'
     spillway resume
     await_state aborted
-    assert_whole 1:2M
+    assert_aborted 1:2M
 }
 
 @test "a delete that fails leaves the file marked" {

@@ -48,6 +48,12 @@ bench() {
     jq -e '.cases[0] | .skipped or .rows[0].spillway.unit == "s/GiB"' results/bench.json
 }
 
+@test "the benchmark times a restart after each end of a job" {
+    mkdir target
+    bench --target target --rows restart --nodes 1
+    jq -e '.cases | length == 4 and all(.rows[0].spillway.median > 0)' results/bench.json
+}
+
 @test "beside another build, the benchmark names the rows that are worse, and only those" {
     mkdir -p target slow/bin
     ln -s "$BUILD"/{lib,tests,mpi.mk} slow

@@ -1,10 +1,13 @@
 #include "tests/programs/mpi/model/model.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum { HOLE, WRITTEN, UNKNOWN };
 enum { NOISE_SIZE = 1000003 }; /* a prime, so that no stride meets the same bytes again */
@@ -76,12 +79,11 @@ void image_store(const struct image *image, const char *path)
         fail("cannot write %s: %s", path, strerror(errno));
 }
 
-struct image image_load(const char *path)
+static struct image load(FILE *file, const char *path)
 {
     struct image image;
     struct stat status;
-    FILE *file = fopen(path, "rb");
-    if (!file || fstat(fileno(file), &status) != 0)
+    if (!file || syscall(SYS_fstat, fileno(file), &status) != 0)
         fail("cannot open %s: %s", path, strerror(errno));
     image_start(&image, status.st_size + 1);
     image.size = (int64_t)fread(image.bytes, 1, (size_t)status.st_size + 1, file);
@@ -90,9 +92,13 @@ struct image image_load(const char *path)
     return image;
 }
 
-void image_compare(const struct image *image, const char *path)
+struct image image_load(const char *path)
 {
-    struct image found = image_load(path);
+    return load(fopen(path, "rb"), path);
+}
+
+static void compare(const struct image *image, struct image found)
+{
     check_equal(found.size, image->size, "the number of bytes that POSIX reads");
     if (memcmp(found.bytes, image->bytes, (size_t)found.size) != 0)
         for (int64_t at = 0; at < found.size; at++)
@@ -100,4 +106,14 @@ void image_compare(const struct image *image, const char *path)
                 fail("POSIX reads 0x%02x at offset %ld, not 0x%02x", found.bytes[at], (long)at,
                      image->bytes[at]);
     image_end(&found);
+}
+
+void image_compare(const struct image *image, const char *path)
+{
+    compare(image, image_load(path));
+}
+
+void image_compare_unguarded(const struct image *image, const char *path)
+{
+    compare(image, load(fdopen((int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY), "rb"), path));
 }

@@ -106,6 +106,8 @@ void image_read(const struct image *image, struct piece piece, unsigned char *by
 void image_store(const struct image *image, const char *path);
 struct image image_load(const char *path);
 void image_compare(const struct image *image, const char *path);
+/* The same by raw system calls, which wait for nothing that is pending. */
+void image_compare_unguarded(const struct image *image, const char *path);
 
 /* order.c */
 void barrier(struct model *model);

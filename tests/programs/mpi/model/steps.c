@@ -136,7 +136,7 @@ void step_sync(struct model *model, struct handle *handle)
     barrier(model);
     trace("rank %d reads the file by POSIX", reader);
     if (reader == model->rank)
-        image_compare(&model->image, model->path);
+        image_compare_unguarded(&model->image, model->path);
     barrier(model);
 }
 
