@@ -42,9 +42,10 @@ it covers all users. Every command takes *--help*, *--version*,
 	JSON, *--metrics* Prometheus text, and *--watch* repeats every second.
 
 *status* _FILE_|_DIRECTORY_
-	Says from the ledger whether _FILE_ is complete, and which nodes still owe
-	data; or lists the incomplete files of _DIRECTORY_. Works on any machine
-	that mounts the file, needs no daemon, and only reads.
+	Says from the ledger whether _FILE_ is complete, or _aborted_ because its
+	job never closed it, and which nodes still owe data; or lists the incomplete
+	files below _DIRECTORY_. Works on any machine that mounts the file, needs no
+	daemon, and only reads.
 
 *wait*
 	Waits until this node has drained, or with *--job*, the files of that batch
@@ -54,8 +55,8 @@ it covers all users. Every command takes *--help*, *--version*,
 
 *wait* _FILE_|_DIRECTORY_
 	Waits, on any machine, until the file is complete on all nodes. This makes
-	even a paused node drain it. A node that stays silent for the *timeout*
-	setting ends the wait, and is named.
+	even a paused node drain it. A node that is dead, or stays silent for the
+	*timeout* setting, ends the wait and is named.
 
 *pause*, *resume*
 	Stop and restart background draining. A read of pending data, a waiting
@@ -68,7 +69,7 @@ it covers all users. Every command takes *--help*, *--version*,
 
 	*--force* drains held logs all the same. If this node has no logs of _FILE_,
 	it accepts the file as it is and removes the ledger, unless a node is still
-	at work on it.
+	at work on it. It also accepts an aborted file.
 
 	*--to*=_PATH_ writes the logged bytes into _PATH_ at their offsets. _PATH_
 	is made if missing, and never truncated. Held or failed logs are then
@@ -114,7 +115,7 @@ durable on the parallel file system. These settings hide that wait.
 	Done.
 
 *1*
-	Data has failed or is held, or *check* found a fault.
+	Data has failed or is held, _FILE_ is aborted, or *check* found a fault.
 
 *2*
 	Bad usage or configuration, or no such file.

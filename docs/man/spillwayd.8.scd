@@ -54,7 +54,7 @@ foreground, until it is signalled. A job that finds no daemon starts one itself.
 
 *SIGTERM*, *SIGINT*
 	Drain for at most 20 seconds, and leave the rest for the next start. A second
-	signal ends the wait.
+	signal ends the wait. A batch job's own daemon drains until it is killed.
 
 # EXIT STATUS
 
@@ -89,8 +89,8 @@ _SPOOL/user-UID/_
 	A user's folder under the service.
 
 _SPOOL/spillway-UID-HOST/_
-	The folder of any other daemon. One started on demand writes its messages to
-	_daemon.log_ there, which becomes _daemon.old.log_ at 1 MiB.
+	The folder of any other daemon; a batch job's ends in _+N_. One started on
+	demand writes its messages to _daemon.log_ there, which becomes _daemon.old.log_ at 1 MiB.
 
 # UNITS
 

@@ -36,3 +36,10 @@ V1=$ROOT/tests/fixtures/v1
     assert_reported staged_bytes 8192
     assert_reported direct.disabled 4096
 }
+
+@test "version 1 of the annexes: a ledger has two names, and knows that it is a copy" {
+    tar -xzf "$ROOT/tests/fixtures/v1-annex/state.tar.gz" --no-same-owner
+    [[ $(stat -c %h pfs/.out.spillway) == 2 ]]
+    run -1 spillway status "$FILE"
+    assert_says "job 1234" "a copy of a file that was not complete" "node 0 (node1): draining"
+}
