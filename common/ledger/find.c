@@ -82,7 +82,8 @@ static void go_home(const struct ledger *ledger, struct ledger_found *found)
     found->elsewhere = true;
 }
 
-static bool find_by_inode(int directory, struct file_id id, struct ledger_found *found)
+/* Returns how many names it has, or 0 if there is none. */
+static uint32_t find_by_inode(int directory, struct file_id id, struct ledger_found *found)
 {
     struct ledger_location location = {.directory = directory};
     struct ledger ledger;
@@ -92,11 +93,11 @@ static bool find_by_inode(int directory, struct file_id id, struct ledger_found 
     ledger_close(&ledger);
     if (opened ? ledger_is_stray(&ledger, id)
                : error.code == ENOENT || error.code == ENOTSUP || ledger_exists(&location) <= 0)
-        return false;
+        return 0;
     *found = (struct ledger_found){TIE_OWN, location, opened ? ledger.header.open_id : 0, false};
     if (opened)
         go_home(&ledger, found);
-    return true;
+    return opened ? MAX(ledger.file.links, 1) : 1;
 }
 
 static void find_by_name(const struct ledger_target *target, struct ledger_found *found)
@@ -117,7 +118,17 @@ static void find_by_name(const struct ledger_target *target, struct ledger_found
 void ledger_find(const struct ledger_target *target, struct ledger_found *found)
 {
     char path[PATH_MAX];
-    if (target->id.inode && find_by_inode(target->directory, target->id, found))
+    uint32_t names = target->id.inode ? find_by_inode(target->directory, target->id, found) : 0;
+    if (names == 1) {
+        /* The first release removes only the plain name, and may have made a ledger there since. */
+        struct ledger_found newer;
+        find_by_name(target, &newer);
+        if (newer.tie == TIE_OWN && newer.open_id && newer.open_id != found->open_id) {
+            ledger_found_close(found);
+            *found = newer;
+        }
+    }
+    if (names > 0)
         return;
     find_by_name(target, found);
     if (found->tie == TIE_OWN || ledger_pointer_get(target->path, path) <= 0)

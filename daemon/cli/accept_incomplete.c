@@ -90,6 +90,11 @@ int accept_incomplete(const struct named_file *file, int64_t timeout_ms)
     if (result == 0)
         result = forget(&target, &found, &error);
     ledger_found_close(&found);
+    uint64_t accepted = found.open_id;
+    (void)named_file_find(file, &found);
+    ledger_found_close(&found);
+    if (result == 0 && found.tie != TIE_NONE && found.open_id != accepted)
+        result = error_set(&error, EBUSY, "another job has opened it meanwhile; try again");
     if (result < 0) {
         say(SAY_ERROR, "%s: not accepted: %s", file->path, error.text);
         finding_free(&finding);

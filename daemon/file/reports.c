@@ -23,7 +23,7 @@ struct reports {
     struct report_history history;
     int failures;
     int64_t explained_ms;
-    bool shared;
+    bool shared, deleted; /* as the header has said */
     bool hurried, stopping;
     uint32_t promised; /* NODE_CAUGHT_UP, if the page of the visit under way has it */
     int offered;       /* a rank's descriptor with the lock, until a visit may have it; or -1 */
@@ -99,6 +99,7 @@ static void visit_done(struct task *task)
             history->written_ms = now_ms();
         }
         reports->shared |= (visit->ledger.header.flags & LEDGER_SHARED) != 0;
+        reports->deleted |= (visit->ledger.header.flags & LEDGER_DELETED) != 0;
         report_hear_bell(history, visit->bell, file_is_pending(file), &file->drains);
     }
     file_advance(file);
@@ -154,7 +155,8 @@ static struct report_facts gather_facts(const struct file *file)
         .timeout_ms = file->store.identity.timeout_ms,
         .state = file->state,
         .health = file->health.state,
-        .pending = file_is_pending(file),
+        .pending = file_is_pending(file) ||
+                   (file->state == FILE_DRAINING && board->direct_flush == DIRECT_FLUSH_OWED),
         .lost = file_has_loss(file),
         .writing = file->pass == PASS_ANNOUNCING ||
                    batch_task_wrote_within(file->batch, WRITING_LINGERS_MS),
@@ -182,9 +184,9 @@ int64_t reports_step(struct file *file)
     report_end_round(&reports->history, &file->drains);
     if (reports->task.busy || file_state_is_finished(file->state) || file->state == FILE_UNREADABLE)
         return NEVER;
-    /* Nobody can ever read what a dead job wrote to a file that it had deleted. */
-    if (file->store.board->deleted && file->state == FILE_DRAINING && file_is_pending(file) &&
-        file_was_aborted(file))
+    /* Nobody can ever read what a job that has gone wrote to a file that it had deleted. */
+    if ((file->store.board->deleted || reports->deleted) && file->state == FILE_DRAINING &&
+        file_is_pending(file) && !store_has_ranks(&file->store, 0, ENTRY_MAX_SLOTS))
         file_discard(file);
     struct report_facts facts = gather_facts(file);
     int64_t debt_due = report_debt_due(&reports->history, facts.pending, facts.now_ms);

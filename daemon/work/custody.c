@@ -111,8 +111,13 @@ int custody_find(const struct store *store, const struct ledger_location *locati
     struct ledger ledger;
     struct file_facts facts;
     struct file_id id = {identity->inode, 0};
-    if (custody_open_ledger(identity, &own, &ledger, error) == 0) {
+    bool has_ledger = custody_open_ledger(identity, &own, &ledger, error) == 0;
+    if (has_ledger)
         ledger_close(&ledger);
+    /* Its name and its inode number may be another file's now. Only a rank can still reach it. */
+    if (store->board->deleted || (has_ledger && ledger.header.flags & LEDGER_DELETED))
+        return error_set(error, ENOENT, "its job has deleted it");
+    if (has_ledger) {
         id.birth_ns = ledger.header.annex.birth_ns;
         int fd = find_by_header(&ledger.header, location->directory);
         if (fd >= 0)

@@ -67,9 +67,10 @@ static bool keeps_ledger(void *header, uint32_t node, const struct ledger_page *
 {
     (void)node;
     uint32_t flags = ((const struct ledger_header *)header)->flags;
-    return page->state != NODE_DONE ||
-           (!(flags & LEDGER_DELETED) &&
-            (flags & (LEDGER_MARKED | LEDGER_ABORTED) || page->annex.flags & NODE_ABORTED));
+    if (flags & LEDGER_DELETED)
+        return page->state != NODE_DONE && page->state != NODE_LOST;
+    return page->state != NODE_DONE || flags & (LEDGER_MARKED | LEDGER_ABORTED) ||
+           page->annex.flags & NODE_ABORTED;
 }
 
 /* The usual end of a file on one node, in as few calls as can be. Returns whether it came to that.
@@ -82,7 +83,9 @@ static bool remove_alone(struct ledger_task *task, const struct ledger_location 
     if (identity->nodes > 1 || task->page.state != NODE_DONE ||
         claim_take(location, identity->open_id, CLAIM_BY_LOCK, NULL, &claim, &ignored) <= 0)
         return false;
+    /* A name that might be left must lead to a page that says done. */
     bool removable = !keeps_ledger(&claim.ledger.header, 0, &task->page) &&
+                     !*claim.ledger.header.annex.away && claim.ledger.file.links <= 2 &&
                      !(claim.ledger.header.flags & LEDGER_SUPERSEDED);
     if (removable && (task->pointed || task->may_lock))
         point(task, location, false);

@@ -63,9 +63,12 @@ int output_open(struct output *output, int known, struct error *error)
     output->fd[WRITE_BUFFERED] = fd;
     output->rules = (struct write_rules){.filesystem = filesystem,
                                          .page_size = sysconf(_SC_PAGESIZE),
-                                         .readable = (flags & O_ACCMODE) == O_RDWR,
+                                         .readable = !borrowed && (flags & O_ACCMODE) == O_RDWR,
                                          .borrowed = borrowed,
                                          .borrowed_is_sync = flags & O_DSYNC};
+    /* A rank's descriptor cannot read, and O_DIRECT is not used, so its place is free for that. */
+    if (borrowed && (output->fd[WRITE_DIRECT] = sys_reopen(fd, O_RDONLY)) >= 0)
+        output->rules.readable = true;
     output->refuses_direct = borrowed;
     output->holes = borrowed || filesystem->proof != PROOF_HOLES ? HOLES_USELESS : HOLES_UNTRIED;
     /* While the mode allows it: there, nothing else can write a part of a page. */
@@ -88,6 +91,11 @@ static int direct_descriptor(struct output *output)
     if (fd < 0)
         output->refuses_direct = true;
     return fd;
+}
+
+static int reading_descriptor(const struct output *output)
+{
+    return output->fd[output->rules.borrowed ? WRITE_DIRECT : WRITE_BUFFERED];
 }
 
 static int write_bytes(struct output *output, enum write_way way, const char *bytes, int64_t size,
@@ -224,7 +232,7 @@ int output_write(struct output *output, const struct window *window,
     if (write_extents(&writing, is_fragmented(window)) < 0)
         return -1;
     if (writing.read_back) {
-        struct proof_reader reader = {fd, direct_descriptor(output)};
+        struct proof_reader reader = {reading_descriptor(output), direct_descriptor(output)};
         return output_flush(output, error) < 0 ? -1 : proof_check_window(&reader, window, error);
     }
     /* Starts the write-back early. Its errors come from the flush. */
@@ -247,7 +255,7 @@ int output_commit(struct output *output, struct error *error)
     bool reads = false;
     for (size_t i = 0; i < output->expected_count; i++)
         reads |= !output->expected[i].was_hole;
-    struct proof_reader reader = {output->fd[WRITE_BUFFERED],
+    struct proof_reader reader = {reading_descriptor(output),
                                   reads ? direct_descriptor(output) : -1};
     return proof_check(&reader, output->expected, output->expected_count, error);
 }

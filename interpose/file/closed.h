@@ -17,6 +17,7 @@ struct closed {
     struct pfs_file file; /* with its directory open, but not itself */
     uint64_t directory_inode;
     bool multi_node;
+    bool inherited; /* by a fork, whose parent has it open and may write more */
 
     /* For asking this node's daemon. */
     struct place place;

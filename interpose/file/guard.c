@@ -186,6 +186,7 @@ static void await_closed(struct closed *closed, void *context)
     errand->met_closed = true;
     if (!error.code) {
         closed_release(closed);
+        closed->guarded = closed->inherited && outcome == LEDGER_REACHED;
         return;
     }
     say_once(SAY_ERROR, "%s is incomplete: %s", file->path, error.text);

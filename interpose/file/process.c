@@ -16,8 +16,10 @@ static void leave(struct handle *handle)
     struct closed *closed = handle->state == HANDLE_STAGED && handle->file.ledger.directory >= 0
                                 ? closed_new(&handle->file, handle->multi_node)
                                 : NULL;
-    if (closed)
-        closed_add(closed);
+    if (!closed)
+        return;
+    closed->inherited = true;
+    closed_add(closed);
 }
 
 static void before_fork(void)

@@ -27,6 +27,7 @@ enum call_trait {
     GIVES_STREAM = 1 << 4,
     MAY_DUPLICATE = 1 << 5, /* if the second argument asks for that */
     MAY_EXCHANGE = 1 << 6,  /* its two files, if the fifth argument asks for that */
+    FAILS_WITH_CODE = 1 << 7,
 
     OPENS = OPEN_FLAGS | GIVES_DESCRIPTOR,
     STREAM = OPEN_MODE | GIVES_STREAM | FAILS_WITH_NULL,
@@ -99,6 +100,7 @@ enum {
     X(pwritev64v2, 0, FD(0, WRITES), NO_FILE)                           \
     XL(ftruncate, 0, FD(0, CUTS), NO_FILE)                              \
     XL(fallocate, 0, FD(0, WRITES), NO_FILE)                            \
+    XL(posix_fallocate, FAILS_WITH_CODE, FD(0, WRITES), NO_FILE)        \
     X(futimens, 0, FD(0, GUARD_CHANGES), NO_FILE)                       \
     X(fsync, 0, FD(0, SHOWS), NO_FILE)                                  \
     X(fdatasync, 0, FD(0, SHOWS), NO_FILE)                              \

@@ -79,6 +79,8 @@ static word guard(const struct function *function, any_function *real, const wor
                               .real = real,
                               .arguments = arguments,
                               .failure = function->traits & FAILS_WITH_NULL ? 0 : -1};
+    if (function->traits & FAILS_WITH_CODE)
+        call.failure = EIO;
     uint32_t generation = front_bridge.generation, known[2] = {0, 0};
     bool in_doubt = false;
     for (int i = 0; i < 2 && !caller.inside; i++) {

@@ -190,6 +190,7 @@ static int by_fcntl(int number)
     D(pwrite, WHOLE, pwrite(held, &first, 1, 0) == 1)                                           \
     D(pwritev, WHOLE, pwritev(held, &first_only, 1, 0) == 1)                                    \
     D(ftruncate, CUT, !ftruncate(held, CUT))                                                    \
+    D(posix_fallocate, WHOLE, !posix_fallocate(held, 0, 1))                                     \
     D(fsync, WHOLE, !fsync(held))                                                               \
     D(sendfile, WHOLE, sendfile(creat(other, 0600), held, NULL, 1) == 1)                        \
     D(copy_file_range, WHOLE, copy_file_range(held, NULL, creat(other, 0600), NULL, 1, 0) == 1) \

@@ -118,10 +118,14 @@ static void ask_in_child(void)
     int status = -1;
     pid_t child = rank == 0 ? fork() : -1;
     if (child == 0)
-        exit(size_of("data") != row);
-    REQUIRE(rank != 0 || (waitpid(child, &status, 0) == child && status == 0));
+        exit(size_of("data") != row || raise(SIGSTOP) != 0 || size_of("data") != 2 * row);
+    REQUIRE(rank != 0 || (waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status)));
     MPI_Barrier(MPI_COMM_WORLD);
     write_row(1, 1);
+    REQUIRE(rank != 0 ||
+            (kill(child, SIGCONT) == 0 && waitpid(child, &status, 0) == child && status == 0));
+    MPI_Barrier(MPI_COMM_WORLD);
+    write_row(1, 2);
 }
 
 static _Atomic off_t written;

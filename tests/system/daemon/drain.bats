@@ -142,3 +142,20 @@ has_size() { (($(stat -c %s "$FILE") >= $1)); }
     assert_staged $((9 * MIB))
     assert_whole 0:1000 1:9M
 }
+
+@test "a write that is lost fails the close, also if the file was made read-only meanwhile" {
+    local powerless=()
+    ((EUID != 0)) || powerless=(setpriv '--bounding-set=-dac_override')
+    start_nodes "$FAULTY" "${powerless[@]}"
+    SPILLWAY_FLUSH=onclose SPILLWAY_TIMEOUT=500ms begin_job create "$FILE" write 1 0 64K hold written close
+    reach written
+    chmod 444 "$FILE"
+    rules "swallow write $FILE"
+    release written
+    finish_job || :
+    output=$(<job.out)
+    assert_all_fail close MPI_ERR_
+    rules
+    spillway recover "$FILE"
+    assert_whole 1:64K
+}

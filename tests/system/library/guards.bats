@@ -95,8 +95,8 @@ own_calls() {
 
 @test "the child of a fork sees the pending bytes, and its exit disturbs nothing" {
     own_calls child
-    assert_holds data 1:4M
-    assert_reported staged_bytes '4 * MIB'
+    assert_holds data 1:6M
+    assert_reported staged_bytes '6 * MIB'
 }
 
 # bats test_tags=each-mpi

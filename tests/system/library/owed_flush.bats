@@ -27,6 +27,11 @@ close_before_flush() {
     assert_no_ledger
 }
 
+@test "a node whose flush stalls still answers those who wait" {
+    SPILLWAY_TIMEOUT=1s close_before_flush alone 1 0 4K
+    SPILLWAY_TIMEOUT=1s run -3 elsewhere spillway wait --timeout=3s "$FILE"
+}
+
 @test "nor do an early close and a local sync wait for the flush of a file's growth" {
     SPILLWAY_SYNC=local close_before_flush resize 4K sync resize 8K sync
     rules

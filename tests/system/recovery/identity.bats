@@ -115,6 +115,36 @@ unlinked() {
     NODES=2 both_ways unlinked
 }
 
+# The new file has the old one's name, and on most file systems its inode number.
+unlinked_then_killed() {
+    start_paused_nodes "$FAULTY"
+    start_job "create $FILE" "@0 remove $FILE" barrier "$WRITE" "hold doom"
+    reach doom
+    kill_nodes
+    kill_tree "$JOB"
+    "$BUILD/tests/clients/pattern" 2:1M >"$FILE"
+    each_node spillway wait
+    assert_whole 2:1M
+}
+
+@test "the logs of a file that its dead job had unlinked are dropped" {
+    both_ways unlinked_then_killed
+    NODES=2 both_ways unlinked_then_killed
+}
+
+directory_moved() {
+    mkdir pfs/a pfs/b
+    start_paused_nodes "$FAULTY"
+    steps "create pfs/a/new" "@0 rename pfs/a/new pfs/b/out" "@0 rename pfs/b pfs/c" barrier \
+        "$WRITE" close
+    verdict_is complete pfs/c/out
+    assert_holds pfs/c/out 1:2M
+}
+
+@test "a name of the ledger that is left behind says that the file is complete" {
+    both_ways directory_moved
+}
+
 replaced() {
     "$BUILD/tests/clients/pattern" 3:1M >pfs/other
     start_paused_nodes "$FAULTY"

@@ -156,3 +156,15 @@ upgrade_under_a_job() {
 @test "release: its running job goes on when this version's daemon replaces its own" {
     on_one_and_two_nodes upgrade_under_a_job
 }
+
+@test "release: its pending data is seen, although this version has left the file aborted" {
+    SPILLWAY_SPOOL=$WORK/first start_job "create out" "interleave 1 0 1M 1" "hold doom"
+    reach doom
+    kill_tree "$JOB"
+    SPILLWAY_SPOOL=$WORK/first run -1 spillway wait out
+    old start_paused_nodes
+    SPILLWAY_CLOSE=detach old steps "open out" "interleave 2 0 1M 1" close
+    pending_is $((4 * MIB))
+    run -3 spillway status out
+    SPILLWAY_SPOOL=$WORK/first steps "inspect out" "get 2 0 4M" close
+}
