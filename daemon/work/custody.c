@@ -96,11 +96,15 @@ static int find_by_header(const struct ledger_header *header, int home)
     return fd;
 }
 
-static bool has_some_ledger(const struct identity *identity, const struct ledger_location *location)
+/* A mount point with nothing mounted has no ledger, and is not the directory that the job used. */
+static bool is_mounted(const struct identity *identity, const struct ledger_location *location)
 {
     struct ledger_location plain = {.directory = location->directory};
+    struct file_facts directory;
     ledger_name(base_name(identity), plain.name);
-    return ledger_exists(location) == 1 || ledger_exists(&plain) == 1;
+    return ledger_exists(location) == 1 || ledger_exists(&plain) == 1 ||
+           (ledger_examine(location->directory, "", 0, &directory) == 0 &&
+            directory.device == identity->device && directory.id.birth_ns < identity->created_ns);
 }
 
 int custody_find(const struct store *store, const struct ledger_location *location, bool force,
@@ -125,8 +129,7 @@ int custody_find(const struct store *store, const struct ledger_location *locati
     }
     int fd = openat(location->directory, base_name(identity), O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT) {
-        /* With the ledger missing too, this may be a mount point with nothing mounted. */
-        if (has_some_ledger(identity, location))
+        if (is_mounted(identity, location))
             return error_set(error, CUSTODY_HELD, "it was deleted, or moved to another directory");
         return error_set(error, ENOENT, "it is missing; is its file system mounted?");
     }

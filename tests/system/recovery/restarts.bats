@@ -79,6 +79,8 @@ go_on_in_copy() {
 tidy_up() {
     pick nothing nothing nothing nothing mv mv rm aside copy recover
     [[ -e $FILE && $PICKED != nothing ]] || return 0
+    # Until a job has written it, a copy is tied to its ledger by its name alone.
+    [[ ! ${OWING[original]-} || ($PICKED != mv && $PICKED != aside) ]] || return 0
     echo "then: $PICKED"
     count "$PICKED"
     case $PICKED in

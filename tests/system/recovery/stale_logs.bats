@@ -169,6 +169,13 @@ assert_node_holds() {
     [[ ! -e $FILE ]]
 }
 
+@test "nor waited for, if its ledger has gone too" {
+    daemons_killed
+    rm "$FILE" pfs/.*.spillway*
+    daemons_return
+    await_state held
+}
+
 @test "a file that was moved away while its daemon was down is held, until it is moved back" {
     daemons_killed
     mv "$FILE" moved
