@@ -6,14 +6,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/xattr.h>
 
 #define POINTER "user.spillway.ledger"
 
-void ledger_pointer_set(const char *path, const char *directory)
+void ledger_pointer_set(const char *path, uint64_t inode, const char *directory)
 {
-    (void)setxattr(path, POINTER, directory, strlen(directory), 0);
+    char value[PATH_MAX];
+    text_format(value, sizeof value, "%" PRIu64 "%s", inode, directory);
+    (void)setxattr(path, POINTER, value, strlen(value), 0);
 }
 
 void ledger_pointer_clear(const char *path)
@@ -21,11 +25,9 @@ void ledger_pointer_clear(const char *path)
     (void)removexattr(path, POINTER);
 }
 
-int ledger_pointer_get(const char *path, char directory[PATH_MAX])
+int ledger_has_pointer(const char *path)
 {
-    ssize_t length = getxattr(path, POINTER, directory, PATH_MAX - 1);
-    directory[MAX(length, 0)] = '\0';
-    return length < 0 && errno == ENOTSUP ? -1 : *directory == '/';
+    return getxattr(path, POINTER, NULL, 0) > 0 ? 1 : errno == ENOTSUP ? -1 : 0;
 }
 
 const char *ledger_target_name(const struct ledger_target *target)
@@ -115,9 +117,41 @@ static void find_by_name(const struct ledger_target *target, struct ledger_found
     ledger_close(&ledger);
 }
 
+/* A copy's ledger keeps the name that was made from the original's inode number. */
+static void find_as_copy(int directory, uint64_t original, struct ledger_found *found)
+{
+    struct ledger_location location = {.directory = directory};
+    struct ledger ledger;
+    struct error ignored;
+    ledger_inode_name(original, location.name);
+    if (ledger_open(&location, &ledger, &ignored) < 0)
+        return;
+    ledger_close(&ledger);
+    if (ledger_is_copy(&ledger))
+        *found = (struct ledger_found){TIE_COPY, location, ledger.header.open_id, false};
+}
+
+static void find_by_pointer(const struct ledger_target *target, struct ledger_found *found)
+{
+    char value[PATH_MAX] = "", *path;
+    if (getxattr(target->path, POINTER, value, sizeof value - 1) <= 0)
+        return;
+    uint64_t inode = strtoull(value, &path, 10);
+    int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (directory >= 0 && mount_device(directory) == mount_device(target->directory) &&
+        find_by_inode(directory, target->id, found)) {
+        if (found->elsewhere)
+            sys_close(&directory);
+        found->elsewhere = true;
+        return;
+    }
+    sys_close(&directory);
+    if (found->tie == TIE_NONE || found->tie == TIE_OTHER)
+        find_as_copy(target->directory, inode, found);
+}
+
 void ledger_find(const struct ledger_target *target, struct ledger_found *found)
 {
-    char path[PATH_MAX];
     uint32_t names = target->id.inode ? find_by_inode(target->directory, target->id, found) : 0;
     if (names == 1) {
         /* The first release removes only the plain name, and may have made a ledger there since. */
@@ -131,14 +165,8 @@ void ledger_find(const struct ledger_target *target, struct ledger_found *found)
     if (names > 0)
         return;
     find_by_name(target, found);
-    if (found->tie == TIE_OWN || ledger_pointer_get(target->path, path) <= 0)
-        return;
-    int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (directory >= 0 && mount_device(directory) == mount_device(target->directory) &&
-        find_by_inode(directory, target->id, found) && !found->elsewhere)
-        found->elsewhere = true;
-    else
-        sys_close(&directory);
+    if (found->tie != TIE_OWN)
+        find_by_pointer(target, found);
 }
 
 void ledger_found_close(struct ledger_found *found)

@@ -2,7 +2,7 @@
  *
  *   under the name made from the inode number, which holds through renames within the directory;
  *   under the name made from the file's name, which holds through copies of the directory;
- *   in the directory that the file's pointer, an extended attribute, names. */
+ *   by the file's pointer, an extended attribute with its inode number and its first directory. */
 #pragma once
 
 #include "common/ledger/ledger.h"
@@ -45,7 +45,7 @@ void ledger_found_close(struct ledger_found *found);
 
 /* The pointer is only a hint: one that leads to no ledger of this very file means nothing. So
  * neither setting nor clearing it need succeed. */
-void ledger_pointer_set(const char *path, const char *directory);
+void ledger_pointer_set(const char *path, uint64_t inode, const char *directory);
 void ledger_pointer_clear(const char *path);
-/* 1 with the directory, 0 if the file has none, or -1 if its file system has no such thing. */
-int ledger_pointer_get(const char *path, char directory[PATH_MAX]);
+/* 1 or 0; or -1 if its file system has no such thing. */
+int ledger_has_pointer(const char *path);

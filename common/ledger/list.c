@@ -35,12 +35,12 @@ static bool has_name(const struct listing *listing, const char *name)
 
 static bool may_have_ledger(struct listing *listing, const struct dirent *entry, const char *path)
 {
-    char plain[256], by_inode[256], pointer[PATH_MAX];
+    char plain[256], by_inode[256];
     ledger_name(entry->d_name, plain);
     ledger_inode_name(entry->d_ino, by_inode);
     if (has_name(listing, plain) || has_name(listing, by_inode))
         return true;
-    int found = listing->has_pointers ? ledger_pointer_get(path, pointer) : -1;
+    int found = listing->has_pointers ? ledger_has_pointer(path) : -1;
     listing->has_pointers = found >= 0;
     return found > 0;
 }

@@ -81,14 +81,14 @@ static int open_if_same(int directory, const char *name, struct file_id id)
 static int find_by_header(const struct ledger_header *header, int home)
 {
     struct file_id id = ledger_target_id(header);
-    char name[256], pointer[PATH_MAX];
+    char name[256];
     int directory = *header->annex.away
                         ? openat(home, header->annex.away, O_PATH | O_DIRECTORY | O_CLOEXEC)
                         : home;
     int fd = open_if_same(directory, header->name, id);
     if (fd < 0 && ledger_search(directory, id, name) > 0) {
         fd = open_if_same(directory, name, id);
-        if (!id.birth_ns && ledger_pointer_get(sys_link_to(fd).text, pointer) <= 0)
+        if (!id.birth_ns && ledger_has_pointer(sys_link_to(fd).text) <= 0)
             sys_close(&fd);
     }
     if (directory != home)

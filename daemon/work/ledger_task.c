@@ -32,7 +32,7 @@ static void point(struct ledger_task *task, const struct ledger_location *locati
     if (target >= 0 && !set)
         ledger_pointer_clear(sys_link_to(target).text);
     else if (target >= 0 && sys_path_of(location->directory, directory) == 0)
-        ledger_pointer_set(sys_link_to(target).text, directory);
+        ledger_pointer_set(sys_link_to(target).text, task->store->identity.inode, directory);
     sys_close(&target);
     task->pointed = set;
 }

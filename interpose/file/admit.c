@@ -228,10 +228,9 @@ static int make_first(struct attempt *attempt, struct error *error)
 static int apply(struct attempt *attempt, bool first, struct error *error)
 {
     const struct applicant *applicant = attempt->applicant;
-    char pointer[PATH_MAX];
     /* To make both names is to find that neither is taken. */
     if (first && applicant->staging && applicant->by_inode &&
-        ledger_pointer_get(attempt->target.path, pointer) <= 0 &&
+        ledger_has_pointer(attempt->target.path) <= 0 &&
         make_ledger(attempt, false, 0, "", error) == 0)
         return 0;
     struct ledger_found *found = &attempt->found;

@@ -213,6 +213,23 @@ copied() {
 
 @test "nor for one that came out of an archive" { both_ways copied with_tar; }
 
+copied_and_moved() {
+    leave_pending "create pfs/new" "$WRITE" close
+    await has_pointer pfs/new
+    mv pfs/new "$FILE"
+    cp -a pfs pfs.copy
+    mv pfs.copy/out pfs.copy/moved
+    verdict_is failed pfs.copy/moved
+    elsewhere steps "create pfs.copy/moved" "interleave 2 0 1M 1" close
+    verdict_is complete pfs.copy/moved
+    assert_no_ledger pfs.copy
+}
+
+@test "with extended attributes a copy is known through renames before and after" {
+    setfattr -n user.test pfs || skip "the file system has no extended attributes"
+    both_ways copied_and_moved
+}
+
 copied_while_open() {
     start_paused_nodes "$FAULTY"
     start_job "create $FILE" "$WRITE" sync "hold synced" close

@@ -24,7 +24,7 @@ at() { NODES=${SITES[$1]} SPILLWAY_SPOOL=$WORK/spool/$1 "${@:2}"; }
 
 # promptly COMMAND...: whatever its status.
 promptly() {
-    timeout 60 "$@" && return
+    timeout 30 "$@" && return
     (($? != 124))
 }
 
@@ -76,11 +76,18 @@ go_on_in_copy() {
     FILE=pfs/$seed${FILE#"$TOP"} TOP=pfs/$seed MARKED=yes OWING=([original]=yes)
 }
 
+# Only that ties a copy to its ledger once another program has renamed it, or its original.
+has_pointer() {
+    local value
+    value=$(getfattr --only-values -n user.spillway.ledger "$FILE" 2>/dev/null) &&
+        [[ -e ${FILE%/*}/.${value%%/*}.spillway-inode ]]
+}
+
 tidy_up() {
     pick nothing nothing nothing nothing mv mv rm aside copy recover
     [[ -e $FILE && $PICKED != nothing ]] || return 0
-    # Until a job has written it, a copy is tied to its ledger by its name alone.
-    [[ ! ${OWING[original]-} || ($PICKED != mv && $PICKED != aside) ]] || return 0
+    [[ $PICKED != mv && $PICKED != aside || ! ${OWING[original]-} ]] || has_pointer || return 0
+    [[ $PICKED != copy || -e ${FILE%/*}/.${FILE##*/}.spillway ]] || has_pointer || return 0
     echo "then: $PICKED"
     count "$PICKED"
     case $PICKED in
