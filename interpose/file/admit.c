@@ -91,14 +91,18 @@ static int refuse(struct attempt *attempt, const char *cause)
     return 0;
 }
 
+/* An empty file beside a copied ledger may as well be one that this very open has created. */
 static int supersede(struct attempt *attempt, const char *cause, struct error *error)
 {
-    if (make_ledger(attempt, true, LEDGER_MARKED, cause, error) < 0)
+    const struct pfs_file *file = attempt->applicant->file;
+    bool afresh =
+        attempt->wait.is_copy && attempt->applicant->staging && sys_fresh_size(file->fd) == 0;
+    if (make_ledger(attempt, true, afresh ? 0 : LEDGER_MARKED, cause, error) < 0)
         return error->code == EAGAIN ? -1 : refuse(attempt, cause);
-    say(SAY_WARN,
-        "%s is incomplete: %s. Going on; those logs will not be written to it, and it stays marked "
-        "incomplete until it is truncated to zero, deleted or wholly rewritten",
-        attempt->applicant->file->path, cause);
+    say(SAY_WARN, "%s is incomplete: %s. Going on; %s", file->path, cause,
+        afresh ? "it is empty"
+               : "those logs will not be written to it, and it stays marked incomplete until it is "
+                 "truncated to zero, deleted or wholly rewritten");
     outlast_leases(attempt);
     return 0;
 }

@@ -213,6 +213,21 @@ copied() {
 
 @test "nor for one that came out of an archive" { both_ways copied with_tar; }
 
+# copy_replaced STEP...
+copy_replaced() {
+    leave_pending "create $FILE" "$WRITE" close
+    cp -a pfs pfs.copy
+    rm pfs.copy/out
+    elsewhere steps "$@" "interleave 2 4K 4K 1" close
+    verdict_is complete pfs.copy/out
+    assert_no_ledger pfs.copy
+}
+
+@test "a file that a job puts in the place of such a copy is complete" {
+    both_ways copy_replaced "create pfs.copy/out"
+    both_ways copy_replaced "create pfs.copy/new" "@0 rename pfs.copy/new pfs.copy/out"
+}
+
 copied_and_moved() {
     leave_pending "create pfs/new" "$WRITE" close
     await has_pointer pfs/new
