@@ -27,7 +27,9 @@ enum { REMOVAL_PATIENCE_MS = 2000 };
 
 struct errand {
     struct subject subject;
+    const struct posix_file *other; /* of the same call */
     bool met_open, met_closed, refused;
+    bool preceded; /* a ledger has a name in the directory that the subject is to move to */
 };
 
 static bool means_open(struct errand *errand, const struct handle *handle)
@@ -82,6 +84,9 @@ static void await_open(struct handle *handle, void *context)
     handle->tally.times.fence_ns = fence_ns;
     if ((flags & GUARD_CHANGES) && !errand->refused)
         note_change(handle, flags);
+    const struct posix_file *to = errand->other;
+    if ((flags & GUARD_MOVES) && S_ISREG(errand->subject.mode) && to->path)
+        errand->preceded |= ledger_precede_rename(&handle->file.ledger, to->directory, to->path);
     pthread_mutex_unlock(&handle->lock);
 }
 
@@ -124,10 +129,13 @@ static void follow_open(struct handle *handle, void *context)
         unsigned flags = errand->subject.given->flags;
         bool renames = flags & (GUARD_MOVES | GUARD_UNLINKS);
         pthread_mutex_lock(&handle->lock);
-        if (flags & GUARD_CHANGES)
+        if ((flags & GUARD_CHANGES) && !errand->refused)
             note_change(handle, flags);
         if (renames && sequel->succeeded)
             follow_name(handle, errand, &sequel->errands[!i]);
+        else if (errand->preceded)
+            ledger_retract_rename(&handle->file.ledger, errand->other->directory,
+                                  errand->other->path);
         pthread_mutex_unlock(&handle->lock);
         if (renames)
             return;
@@ -228,6 +236,7 @@ static word guard(struct posix_call *call, char (*absolute)[PATH_MAX])
         struct posix_file *given = &call->file[i];
         struct errand *errand = &errands[i];
         errand->subject.given = given;
+        errand->other = &call->file[!i];
         if (given->path
                 ? subject_of_path(&errand->subject, given, absolute[i])
                 : (given->flags & GUARD_SPAWNS) ||
@@ -240,14 +249,12 @@ static word guard(struct posix_call *call, char (*absolute)[PATH_MAX])
         refused = errand->refused;
     }
     leave(intrusion);
-    if (refused) {
+    word result = refused ? call->failure : posix_make(call);
+    if (refused)
         errno = EIO;
-        return call->failure;
-    }
-    word result = posix_make(call);
     if (errands[0].met_open || errands[1].met_open) {
         intrusion = enter(call);
-        registry_visit(follow_open, &(struct sequel){errands, (int)result == 0});
+        registry_visit(follow_open, &(struct sequel){errands, !refused && (int)result == 0});
         leave(intrusion);
     }
     return result;

@@ -39,6 +39,19 @@ renamed_by_job() {
     NODES=2 both_ways renamed_by_job pfs/below/out
 }
 
+killed_in_rename() {
+    mkdir pfs/below
+    start_nodes "$FAULTY"
+    more_rules "kill unlink $WORK/pfs/.out.spillway"
+    run ! steps "create $FILE" "$WRITE" "@0 ! rename $FILE pfs/below" "@0 mark failed" \
+        "@0 rename $FILE pfs/below/out" barrier
+    [[ -e failed ]]
+    was_hit
+    await verdict_is aborted pfs/below/out
+}
+
+@test "a job that dies just after a rename leaves the file aborted" { both_ways killed_in_rename; }
+
 known_to_all_ranks() {
     start_paused_nodes "$FAULTY"
     SPILLWAY_CLOSE=detach steps "create pfs/new" "@1 rename pfs/new $FILE" barrier "$WRITE" \

@@ -4,7 +4,7 @@
 # "there", and records what it finds. At every turn:
 #
 #   - a file that is called complete was closed, and holds every write that returned;
-#   - a restart finds all those writes, unless dead nodes owe them and it is told so;
+#   - a restart finds all those writes, unless dead nodes owe them or the file is aborted;
 #   - nothing of an earlier job lands after a later one has read the file;
 #   - nothing waits for `timeout`, which is longer than the test's patience.
 #
@@ -38,18 +38,19 @@ recover_at() {
 
 # FILE is in the folder TOP. WRITER is the seed of the last job that began to write it. TORN says
 # that it lacks writes, and MARKED that it may say so. OWING has the places whose logs nobody drains.
-new_checkpoint() { FILE=$TOP/ckpt.0 WRITER='' TORN='' MARKED='' CLOSED='' OWING=(); }
+# LATE says that a restart took a dead node at its last word, which may be some milliseconds old.
+new_checkpoint() { FILE=$TOP/ckpt.0 WRITER='' TORN='' MARKED='' LATE='' CLOSED='' OWING=(); }
 
 # check verify|complete|fresh FILE
 check() { "$(program soak)" "$1" "$2" "journals/$WRITER" "$WRITER"; }
 
 judge_verdict() {
-    local state
+    WAS=''
     [[ $WRITER ]] || return 0
-    state=$({ elsewhere spillway status --json "$FILE" || :; } | jq -er .state)
-    echo "$FILE is $state"
-    count "verdicts of $state"
-    [[ $state == complete ]] || return 0
+    WAS=$({ elsewhere spillway status --json "$FILE" || :; } | jq -er .state)
+    echo "$FILE is $WAS"
+    count "verdicts of $WAS"
+    [[ $WAS == complete ]] || return 0
     [[ ! $TORN ]]
     check complete "$FILE"
 }
@@ -59,11 +60,11 @@ judge_at_last() {
     [[ $WRITER ]] || return 0
     elsewhere promptly spillway wait "$FILE"
     judge_verdict
-    if [[ $MARKED ]]; then check fresh "$FILE"; else check verify "$FILE"; fi
+    if [[ $MARKED || $LATE ]]; then check fresh "$FILE"; else check verify "$FILE"; fi
     [[ $MARKED || ! $CLOSED ]] || elsewhere spillway status "$FILE"
 }
 
-set_aside() { ASIDE+=("FILE=$1 WRITER=$WRITER TORN=$TORN MARKED=$MARKED CLOSED=$CLOSED"); }
+set_aside() { ASIDE+=("FILE=$1 WRITER=$WRITER TORN=$TORN MARKED=$MARKED LATE=$LATE CLOSED=$CLOSED"); }
 
 # With the daemons stopped, as a snapshot would be taken.
 go_on_in_copy() {
@@ -154,7 +155,12 @@ judge_found() {
     local found=journals/$seed.found
     if [[ ! $WRITER ]]; then
         [[ ! -s $found ]]
-    elif ! check verify "$found"; then
+    elif check verify "$found"; then
+        :
+    elif [[ $LATE ]]; then
+        count "restarts that lacked a dead job's last writes"
+        check fresh "$found"
+    else
         count "restarts that gave up on a node"
         check fresh "$found"
         [[ $MARKED ]]
@@ -162,7 +168,7 @@ judge_found() {
         TORN=yes
     fi
     [[ -s $found ]] || TORN=''
-    WRITER=$seed OWING=()
+    WRITER=$seed LATE='' OWING=()
 }
 
 judge_job() {
@@ -172,6 +178,7 @@ judge_job() {
     cat job.out
     run ! grep '^soak: .* failed' job.out
     if [[ $how == create ]] && may_lack_data; then MARKED=yes; fi
+    if may_lack_data && [[ $WAS == aborted ]]; then LATE=yes; fi
     if [[ $ending == refused ]]; then
         ((ended == 3))
         judge_refusal
@@ -226,7 +233,7 @@ one_job() {
 
 chain() {
     local -A SITES OWING
-    local TOP=pfs/first KIND WRITER TORN MARKED CLOSED ASIDE=() hop aside site
+    local TOP=pfs/first WAS='' KIND WRITER TORN MARKED LATE CLOSED ASIDE=() hop aside site
     for site in here there; do pick 1 1 2 2 3 && SITES[$site]=$PICKED; done
     pick SLURM_JOB_ID NO_SCHEDULER && KIND=$PICKED
     mkdir -p "$TOP/below" journals spool
