@@ -89,6 +89,7 @@ enum node_flag {
     NODE_CAUGHT_UP = 1 << 1, /* the file was open, and nothing was pending */
     NODE_ABORTED = 1 << 2,   /* a rank ended without closing the file */
     NODE_UNWRITTEN = 1 << 3, /* never stored: the page is all zeros, as opposed to damaged */
+    NODE_POINTED = 1 << 4,   /* the target may have a pointer, to be cleared with the ledger */
 };
 
 struct page_annex {

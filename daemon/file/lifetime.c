@@ -102,8 +102,7 @@ struct file *lifetime_create(struct file_set *set, const struct message *request
         file->keeps_logs = identity->flags & ENTRY_KEEP;
         file->store.board->size = attach->size;
         file->store.board->mtime_ns = attach->mtime_ns;
-        if (attach->nodes == 1)
-            reports_assume_first_page(file);
+        reports_note_new(file);
         lifetime_enlist(file);
         return file;
     }

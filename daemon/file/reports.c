@@ -13,6 +13,8 @@
 enum {
     WRITING_LINGERS_MS = 250,
     EXPLAIN_MS = 100,
+    POINT_AFTER_MS =
+        500, /* of an open file: one that is soon closed and drained needs no pointer */
     LONGEST_RETRY_MS = 10000,
     LONGEST_RETRY_WHILE_OPEN_MS = 1000,
     FAILURES_TO_WARN = 3,
@@ -36,7 +38,7 @@ struct reports *reports_new(void)
     struct reports *reports = calloc(1, sizeof *reports);
     if (reports) {
         reports->visit.ledger.fd = reports->visit.lock = reports->offered = -1;
-        reports->visit.may_lock = true;
+        reports->visit.may_lock = reports->visit.has_pointer = true;
         reports->history.since_ms = reports->history.visited_ms = reports->history.written_ms =
             now_ms();
     }
@@ -118,7 +120,10 @@ static void start_visit(struct file *file, enum ledger_task_kind kind)
     visit->kind = kind;
     visit->directory = file->directory;
     reports->promised = visit->page.annex.flags & NODE_CAUGHT_UP;
-    visit->may_point = TAILQ_EMPTY(&file->waiters) && !reports->stopping;
+    visit->may_point =
+        TAILQ_EMPTY(&file->waiters) && !reports->stopping &&
+        (file->state != FILE_OPEN || clock_ns(CLOCK_REALTIME) - file->store.identity.created_ns >
+                                         POINT_AFTER_MS * INT64_C(1000000));
     if (visit->lock < 0) {
         visit->lock = reports->offered;
         reports->offered = -1;
@@ -243,10 +248,13 @@ bool reports_come_first(const struct file *file)
     return !reports_has_page(file) || (reports->stopping && !is_true(file));
 }
 
-void reports_assume_first_page(struct file *file)
+/* On one node, the rank that makes the ledger writes the first page. */
+void reports_note_new(struct file *file)
 {
-    file->reports->history.page.state = NODE_OPEN;
-    file->reports->visit.may_lock = false;
+    struct reports *reports = file->reports;
+    if (file->store.identity.nodes == 1)
+        reports->history.page.state = NODE_OPEN;
+    reports->visit.may_lock = reports->visit.has_pointer = false;
 }
 
 void reports_listen_now(struct file *file)

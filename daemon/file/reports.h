@@ -11,8 +11,8 @@ void reports_close(struct file *file);
 /* Returns when it wants to run again, or NEVER. */
 int64_t reports_step(struct file *file);
 
-/* The rank that makes the ledger writes this node's first page too. */
-void reports_assume_first_page(struct file *file);
+/* For a file that no daemon has had before. */
+void reports_note_new(struct file *file);
 /* Takes the descriptor that holds the node's lock on the ledger out of *fd, unless it has one. */
 void reports_take_lock(struct file *file, int *fd);
 /* The daemon is stopping, and may be killed: from now on the page is kept true with no delay. */

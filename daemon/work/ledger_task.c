@@ -34,7 +34,7 @@ static void point(struct ledger_task *task, const struct ledger_location *locati
     else if (target >= 0 && sys_path_of(location->directory, directory) == 0)
         ledger_pointer_set(sys_link_to(target).text, task->store->identity.inode, directory);
     sys_close(&target);
-    task->pointed = set;
+    task->pointed = task->has_pointer = set;
 }
 
 static bool should_point(const struct ledger_task *task)
@@ -60,17 +60,24 @@ static int lock_again(struct ledger_task *task)
 static int write_page(struct ledger_task *task)
 {
     task->page.annex.flags |= task->lock >= 0 ? NODE_LOCKS : 0;
+    task->page.annex.flags |= task->has_pointer ? NODE_POINTED : 0;
     return ledger_write_page(&task->ledger, task->store->identity.node, &task->page, &task->error);
 }
 
-static bool keeps_ledger(void *header, uint32_t node, const struct ledger_page *page)
+static bool keeps_ledger(uint32_t flags, const struct ledger_page *page)
 {
-    (void)node;
-    uint32_t flags = ((const struct ledger_header *)header)->flags;
     if (flags & LEDGER_DELETED)
         return page->state != NODE_DONE && page->state != NODE_LOST;
     return page->state != NODE_DONE || flags & (LEDGER_MARKED | LEDGER_ABORTED) ||
            page->annex.flags & NODE_ABORTED;
+}
+
+static bool other_keeps_ledger(void *context, uint32_t node, const struct ledger_page *page)
+{
+    struct ledger_task *task = context;
+    (void)node;
+    task->has_pointer |= (page->annex.flags & NODE_POINTED) != 0;
+    return keeps_ledger(task->ledger.header.flags, page);
 }
 
 /* The usual end of a file on one node, in as few calls as can be. Returns whether it came to that.
@@ -84,10 +91,10 @@ static bool remove_alone(struct ledger_task *task, const struct ledger_location 
         claim_take(location, identity->open_id, CLAIM_BY_LOCK, NULL, &claim, &ignored) <= 0)
         return false;
     /* A name that might be left must lead to a page that says done. */
-    bool removable = !keeps_ledger(&claim.ledger.header, 0, &task->page) &&
+    bool removable = !keeps_ledger(claim.ledger.header.flags, &task->page) &&
                      !*claim.ledger.header.annex.away && claim.ledger.file.links <= 2 &&
                      !(claim.ledger.header.flags & LEDGER_SUPERSEDED);
-    if (removable && (task->pointed || task->may_lock))
+    if (removable && task->has_pointer)
         point(task, location, false);
     bool removed = removable && claim_unlink_all(&claim, &ignored) == 0;
     (void)claim_release(&claim, &ignored);
@@ -97,7 +104,7 @@ static bool remove_alone(struct ledger_task *task, const struct ledger_location 
 static int remove_ledger(struct ledger_task *task, const struct ledger_location *location)
 {
     const struct identity *identity = &task->store->identity;
-    if (identity->nodes > 1 || task->pointed || task->may_lock)
+    if (task->has_pointer)
         point(task, location, false);
     ledger_close(&task->ledger);
     sys_close(&task->lock);
@@ -119,7 +126,7 @@ static int finish(struct ledger_task *task, const struct ledger_location *locati
             return -1;
         task->was_done = old.state == NODE_DONE;
     }
-    bool stays = keeps_ledger(&ledger->header, identity->node, &task->page);
+    bool stays = keeps_ledger(ledger->header.flags, &task->page);
     if (stays && should_point(task))
         point(task, location, true);
     if (!task->was_done && write_page(task) < 0)
@@ -127,7 +134,7 @@ static int finish(struct ledger_task *task, const struct ledger_location *locati
     /* Starts after this node's own page, so that on average it stops at the first few. */
     int kept = stays ? 1
                      : ledger_find_page(ledger, identity->node + 1, identity->nodes - 1,
-                                        keeps_ledger, &ledger->header, &task->error);
+                                        other_keeps_ledger, task, &task->error);
     return kept ? MIN(kept, 0) : remove_ledger(task, location);
 }
 

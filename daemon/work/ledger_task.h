@@ -21,9 +21,10 @@ struct ledger_task {
 
     /* These last from visit to visit. */
     struct ledger ledger;
-    int lock;      /* a descriptor that holds this node's lock on the ledger, or -1 */
-    bool may_lock; /* a daemon before this one may have had the lock, and set the pointer */
-    bool pointed;
+    int lock;         /* a descriptor that holds this node's lock on the ledger, or -1 */
+    bool may_lock;    /* a daemon before this one may have had the lock */
+    bool pointed;     /* this daemon has set the target's pointer */
+    bool has_pointer; /* or another may have */
 
     uint64_t bell;
     bool was_done;      /* the page said NODE_DONE before a NODE_LOST was to be written */
