@@ -14,6 +14,8 @@
 
 enum {
     SHARE = 16,
+    USUAL_LIMIT = 1024,
+    SHARE_OF_PLENTY = 4, /* of what lies above that */
     /* The file, its directory, its ledger, the connection and two segments. */
     FDS_A_HANDLE = 6,
     FDS_A_CLOSED_FILE = 2,
@@ -44,6 +46,8 @@ static bool has_descriptors(void)
     if (limit.rlim_cur > raised_to && setrlimit(RLIMIT_NOFILE, &limit) == 0)
         raised_to = limit.rlim_cur;
     rlim_t added = raised_to - programs, share = MAX(programs / SHARE, FEWEST_FDS);
+    if (programs > USUAL_LIMIT)
+        share = MAX(share, (programs - USUAL_LIMIT) / SHARE_OF_PLENTY);
     rlim_t crowded_from = programs - MIN(share, programs / 2);
     pthread_mutex_unlock(&lock);
     if (wanted <= added)
