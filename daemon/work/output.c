@@ -67,8 +67,9 @@ int output_open(struct output *output, int known, struct error *error)
                                          .borrowed = borrowed,
                                          .borrowed_is_sync = flags & O_DSYNC};
     /* A rank's descriptor cannot read, and O_DIRECT is not used, so its place is free for that. */
-    if (borrowed && (output->fd[WRITE_DIRECT] = sys_reopen(fd, O_RDONLY)) >= 0)
-        output->rules.readable = true;
+    int reading = borrowed ? sys_reopen(fd, O_RDONLY) : -1;
+    output->fd[WRITE_DIRECT] = reading;
+    output->rules.readable |= reading >= 0;
     output->refuses_direct = borrowed;
     output->holes = borrowed || filesystem->proof != PROOF_HOLES ? HOLES_USELESS : HOLES_UNTRIED;
     /* While the mode allows it: there, nothing else can write a part of a page. */

@@ -24,7 +24,7 @@ MOST_SECONDS = 2
 def await_debt(rig: Rig, job: Job, writer: subprocess.Popen[str]) -> None:
     if not writer.stdout or writer.stdout.readline() != "held\n":
         raise Failure("the job that is to be killed has ended by itself")
-    command = [rig.product / "bin/spillway", "status", "--json", job.place.stored / "data"]
+    command = [f"{rig.product}/bin/spillway", "status", "--json", f"{job.place.stored}/data"]
     owed, deadline = 0 if job.arguments["sync"] else SIZE, time.monotonic() + 30
     while f'"pending_bytes":{owed},' not in "".join(
         subprocess.run(command, capture_output=True, text=True, check=False).stdout.split()
@@ -80,7 +80,8 @@ def restart(rig: Rig, job: Job, ending: signal.Signals, nodes: str) -> Sample:
         else:
             if refused:
                 raise Failure("a file that lacks data was opened")
-        return {"seconds": time.monotonic() - began}
+        sample = {"seconds": time.monotonic() - began}
+    return sample
 
 
 def restarts(rig: Rig) -> Cases:
