@@ -44,21 +44,15 @@ static int descriptor_for(struct output *output, enum write_way way)
     return output->fd[way];
 }
 
-int output_open(struct output *output, int known, struct error *error)
+/* Takes `fd`, or fails with errno if that is -1. */
+static int take(struct output *output, int fd, bool borrowed, struct error *error)
 {
-    const struct filesystem *filesystem = filesystem_of(known);
-    int fd = sys_reopen(known, O_RDWR);
-    if (fd < 0 && errno == EACCES)
-        fd = sys_reopen(known, O_WRONLY);
-    /* The file's mode may have changed since a rank opened it. */
-    bool borrowed = fd < 0 && errno == EACCES && (fcntl(known, F_GETFL) & O_ACCMODE) != O_RDONLY;
-    if (borrowed)
-        fd = fcntl(known, F_DUPFD_CLOEXEC, 0);
     int flags = fd < 0 ? -1 : fcntl(fd, F_GETFL);
     if (flags < 0) {
         sys_close(&fd);
         return error_system(error, "cannot open it for writing");
     }
+    const struct filesystem *filesystem = filesystem_of(fd);
     output_close(output);
     output->fd[WRITE_BUFFERED] = fd;
     output->rules = (struct write_rules){.filesystem = filesystem,
@@ -76,6 +70,22 @@ int output_open(struct output *output, int known, struct error *error)
     if (filesystem->writes_whole_pages)
         (void)descriptor_for(output, WRITE_SYNC);
     return 0;
+}
+
+int output_borrow(struct output *output, int known, struct error *error)
+{
+    return take(output, fcntl(known, F_DUPFD_CLOEXEC, 0), true, error);
+}
+
+int output_open(struct output *output, int known, struct error *error)
+{
+    int fd = sys_reopen(known, O_RDWR);
+    if (fd < 0 && errno == EACCES)
+        fd = sys_reopen(known, O_WRONLY);
+    /* The file's mode may have changed since a rank opened it. */
+    if (fd < 0 && errno == EACCES && (fcntl(known, F_GETFL) & O_ACCMODE) != O_RDONLY)
+        return output_borrow(output, known, error);
+    return take(output, fd, false, error);
 }
 
 void output_close(struct output *output)

@@ -32,6 +32,8 @@ struct output {
 /* Opens the file behind the descriptor `known`, which may be O_PATH or one of the output's own.
  * What was open stays so if that fails. */
 int output_open(struct output *output, int known, struct error *error);
+/* The same for a file that cannot be opened again: it shares `known`, which must be writable. */
+int output_borrow(struct output *output, int known, struct error *error);
 void output_close(struct output *output);
 
 /* What a write accounts to, and when it gives up. */

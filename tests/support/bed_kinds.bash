@@ -84,6 +84,8 @@ in_guest() {
             SUFFIX UNSTAGED CASE FILES CLIENTS_SYNC PYTHONDONTWRITEBYTECODE OPENBLAS_NUM_THREADS; do
             declare -p "$name" 2>/dev/null || :
         done
+        # Natively too, a file that one NFS client has unlinked is stale on the others.
+        echo LEFT_OUT=names
         # shellcheck disable=SC2016 # for the guest
         printf '%s\n' 'WORK=/ssd JOB_SECONDS=900 AWAIT_SECONDS=300' \
             'trap '\''echo "failed in ${FUNCNAME[*]}: $BASH_COMMAND" >&2'\'' ERR' "${*@Q}"
