@@ -35,15 +35,6 @@ bool ledger_is_plain_name(const char *name)
     return fnmatch(".?*" LEDGER_SUFFIX, name, 0) == 0;
 }
 
-bool ledger_is_name(const char *name)
-{
-    const char *dot = strrchr(name, '.');
-    bool claim = dot && strlen(dot) == 17 && strspn(dot + 1, "0123456789abcdef") == 16;
-    char stem[256];
-    text_copy(stem, claim ? MIN((size_t)(dot - name) + 1, sizeof stem) : sizeof stem, name);
-    return ledger_is_plain_name(stem) || fnmatch(".[0-9]*" LEDGER_INODE_SUFFIX, stem, 0) == 0;
-}
-
 const char *node_state_name(enum node_state state)
 {
     static const char *const names[NODE_STATE_END] = {"unknown", "open", "draining", "done",

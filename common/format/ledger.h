@@ -121,8 +121,6 @@ void ledger_name(const char *target_name, char name[256]);
 void ledger_inode_name(uint64_t inode, char name[256]);
 /* Whether a directory's entry has the form of the first of those. */
 bool ledger_is_plain_name(const char *name);
-/* Or of either, or of a claim. */
-bool ledger_is_name(const char *name);
 
 static inline struct file_id ledger_target_id(const struct ledger_header *header)
 {
