@@ -261,7 +261,7 @@ knock() { as "$1" /data/kit/knock "${2:-/run/spillway}" socket; }
 
 @test "a daemon's connections are bounded, and only its own user is refused" {
     start_service prlimit --nofile=1024
-    background as alice /data/kit/knock /run/spillway socket 500 >flood
+    background as alice /data/kit/knock /run/spillway socket 500 answered >flood
     local flooder=$!
     await grep -q connected flood
     is_refused() { [[ $(knock alice) == *'already has '*' connections' ]]; }

@@ -1,7 +1,9 @@
 /* A bare client that makes one attempt, whoever owns the socket.
  *
  *   knock DIRECTORY NAME         says HELLO and prints the reply's text; exits 0 if it was let in
- *   knock DIRECTORY NAME COUNT   makes that many connections, says so, and keeps them */
+ *   knock DIRECTORY NAME COUNT   makes that many connections, says so, and keeps them
+ *   knock DIRECTORY NAME COUNT answered   the same, but counts only those that get an answer: the
+ *                                service closes what a daemon is too slow to take */
 #include "common/base/sys.h"
 #include "common/ipc/protocol.h"
 
@@ -11,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 static int fail(const char *what)
@@ -27,13 +30,22 @@ static int say_hello(int socket)
     return message_send(socket, &hello, NULL);
 }
 
-static int hold(int directory, const char *name, long count)
+static bool is_answered(int socket)
+{
+    char byte;
+    return poll(&(struct pollfd){socket, POLLIN, 0}, 1, -1) > 0 && recv(socket, &byte, 1, 0) > 0;
+}
+
+static int hold(int directory, const char *name, long count, bool needs_answer)
 {
     for (long made = 0; made < count;) {
         int socket = socket_connect(directory, name);
         if (socket >= 0) {
             (void)say_hello(socket);
-            made++;
+            if (!needs_answer || is_answered(socket))
+                made++;
+            else
+                close(socket);
         } else if (errno == EAGAIN) {
             sys_sleep_ms(1);
         } else {
@@ -51,7 +63,7 @@ int main(int argc, char **argv)
     if (directory < 0)
         return fail("open");
     if (argc > 3)
-        return hold(directory, argv[2], strtol(argv[3], NULL, 10));
+        return hold(directory, argv[2], strtol(argv[3], NULL, 10), argc > 4);
 
     int socket = socket_connect(directory, argv[2]);
     if (socket < 0)
