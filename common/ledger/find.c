@@ -131,6 +131,26 @@ static void find_as_copy(int directory, uint64_t original, struct ledger_found *
         *found = (struct ledger_found){TIE_COPY, location, ledger.header.open_id, false};
 }
 
+struct kin {
+    uint64_t original, except;
+};
+
+static bool points_to(int directory, const char *name, uint64_t inode, const void *key)
+{
+    const struct kin *kin = key;
+    char path[PATH_MAX], value[PATH_MAX] = "";
+    text_format(path, sizeof path, "%s/%s", sys_link_to(directory).text, name);
+    return inode != kin->except && lgetxattr(path, POINTER, value, sizeof value - 1) > 0 &&
+           strtoull(value, NULL, 10) == kin->original;
+}
+
+bool ledger_find_renamed_copy(const struct ledger *ledger, const struct ledger_target *target,
+                              char name[256])
+{
+    struct kin kin = {ledger->header.inode, target->id.inode};
+    return ledger_is_copy(ledger) && ledger_search_by(target->directory, points_to, &kin, name) > 0;
+}
+
 static void find_by_pointer(const struct ledger_target *target, struct ledger_found *found)
 {
     char value[PATH_MAX] = "", *path;

@@ -42,6 +42,9 @@ bool ledger_is_stray(const struct ledger *ledger, struct file_id target);
 /* Only reads. Release `found` with ledger_found_close. */
 void ledger_find(const struct ledger_target *target, struct ledger_found *found);
 void ledger_found_close(struct ledger_found *found);
+/* Whether the ledger came with a copy, and another file beside the target has a pointer to it. */
+bool ledger_find_renamed_copy(const struct ledger *ledger, const struct ledger_target *target,
+                              char name[256]);
 
 /* The pointer is only a hint: one that leads to no ledger of this very file means nothing. So
  * neither setting nor clearing it need succeed. */

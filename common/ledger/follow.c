@@ -63,20 +63,6 @@ static int link_into(const struct claim *claim, int directory, const char *name,
     return error_system(error, "cannot give its ledger the name %s", name);
 }
 
-/* A copied ledger speaks of whatever has its name, and that file has just been replaced. */
-static void drop_copy(const struct ledger_target *target)
-{
-    struct ledger_location plain = {.directory = target->directory};
-    struct ledger ledger;
-    struct error ignored;
-    ledger_name(ledger_target_name(target), plain.name);
-    if (ledger_open(&plain, &ledger, &ignored) < 0)
-        return;
-    ledger_close(&ledger);
-    if (ledger_is_copy(&ledger))
-        (void)ledger_remove(&plain, ledger.header.open_id, &ignored);
-}
-
 static int move(struct claim *claim, const struct ledger_target *target, struct error *error)
 {
     struct ledger_header *header = &claim->ledger.header;
@@ -88,7 +74,7 @@ static int move(struct claim *claim, const struct ledger_target *target, struct 
     if (find_way(home, target->directory, annex.away, sizeof annex.away) < 0 ||
         find_way(target->directory, home, annex.home, sizeof annex.home) < 0)
         return error_system(error, "its ledger cannot follow it");
-    drop_copy(target);
+    ledger_drop_copy(target);
     (void)ledger_make_room(target, error);
     if (*annex.away && link_into(claim, target->directory, claim->location.name, error) < 0)
         return -1;

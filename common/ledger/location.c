@@ -92,7 +92,7 @@ bool ledger_name_leads_to(int directory, const char *name, struct file_id id)
     return *name && ledger_examine(directory, name, 0, &facts) == 0 && file_id_agrees(facts.id, id);
 }
 
-int ledger_search(int directory, struct file_id id, char name[256])
+int ledger_search_by(int directory, ledger_matcher *matches, const void *key, char name[256])
 {
     int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
@@ -104,9 +104,20 @@ int ledger_search(int directory, struct file_id id, char name[256])
     do {
         errno = 0;
         entry = readdir(listing);
-    } while (entry && !(entry->d_ino == id.inode && ledger_name_leads_to(fd, entry->d_name, id)));
+    } while (entry && !matches(fd, entry->d_name, entry->d_ino, key));
     int code = errno, found = entry ? text_copy(name, 256, entry->d_name) : code ? -1 : 0;
     closedir(listing);
     errno = code;
     return found;
+}
+
+static bool is_file(int directory, const char *name, uint64_t inode, const void *key)
+{
+    const struct file_id *id = key;
+    return inode == id->inode && ledger_name_leads_to(directory, name, *id);
+}
+
+int ledger_search(int directory, struct file_id id, char name[256])
+{
+    return ledger_search_by(directory, is_file, &id, name);
 }

@@ -40,3 +40,6 @@ int ledger_examine(int directory, const char *name, int flags, struct file_facts
 bool ledger_name_leads_to(int directory, const char *name, struct file_id id);
 /* Reads the whole directory for a name of that file. 1 if found, 0 if not, or -1 with errno set. */
 int ledger_search(int directory, struct file_id id, char name[256]);
+/* The same for the first name that `matches`. */
+typedef bool ledger_matcher(int directory, const char *name, uint64_t inode, const void *key);
+int ledger_search_by(int directory, ledger_matcher *matches, const void *key, char name[256]);

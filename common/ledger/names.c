@@ -59,12 +59,15 @@ int ledger_make(const struct ledger_target *target, struct ledger_making *making
     return ledger_create(&names.plain, &making->draft, error);
 }
 
-static int unlink_everywhere(const struct claim *claim, const struct names *names,
+/* A copy that has been renamed still needs the inode name, to which its pointer leads. */
+static int unlink_everywhere(const struct claim *claim, const struct ledger_target *target,
                              struct error *error)
 {
-    if (claim_unlink(claim, names->plain.directory, names->plain.name, error) < 0)
+    char name[256];
+    if (claim_unlink(claim, target->directory, names_of(target).plain.name, error) < 0)
         return -1;
-    return claim_unlink_all(claim, error);
+    return ledger_find_renamed_copy(&claim->ledger, target, name) ? 0
+                                                                  : claim_unlink_all(claim, error);
 }
 
 static int put_in_place(struct claim *claim, const struct ledger_location *place,
@@ -114,7 +117,7 @@ int ledger_replace(const struct ledger_target *target, const struct ledger_found
     if (result == 0) {
         /* A daemon takes its lock before it looks at the header. */
         making->old_is_live = lock_probe_all(claim.ledger.fd, &claim.ledger.header) != LIFE_ABSENT;
-        (void)unlink_everywhere(&claim, &names, &ignored);
+        (void)unlink_everywhere(&claim, target, &ignored);
         complete_names(target, &names, place, making);
         ledger_pointer_clear(target->path);
     } else {
@@ -127,16 +130,31 @@ int ledger_replace(const struct ledger_target *target, const struct ledger_found
 int ledger_forget(const struct ledger_target *target, const struct ledger_found *found,
                   struct error *error)
 {
-    struct names names = names_of(target);
     struct claim claim;
     int result = claim_take(&found->location, found->open_id, CLAIM_NAMES, NULL, &claim, error);
     if (result <= 0)
         return result;
-    result = unlink_everywhere(&claim, &names, error);
+    result = unlink_everywhere(&claim, target, error);
     if (result == 0)
         ledger_pointer_clear(target->path);
     (void)claim_release(&claim, &(struct error){0});
     return result;
+}
+
+void ledger_drop_copy(const struct ledger_target *target)
+{
+    struct ledger_location plain = names_of(target).plain;
+    struct ledger ledger;
+    struct claim claim;
+    struct error ignored;
+    if (ledger_open(&plain, &ledger, &ignored) < 0)
+        return;
+    ledger_close(&ledger);
+    if (!ledger_is_copy(&ledger) ||
+        claim_take(&plain, ledger.header.open_id, CLAIM_NAMES, NULL, &claim, &ignored) <= 0)
+        return;
+    (void)unlink_everywhere(&claim, target, &ignored);
+    (void)claim_release(&claim, &ignored);
 }
 
 static bool has_logs(void *context, uint32_t node, const struct ledger_page *page)
@@ -166,6 +184,18 @@ static int give_up_plain_name(struct claim *claim, const struct ledger_location 
     return claim_unlink(claim, plain->directory, plain->name, error);
 }
 
+/* Under a plain name it still speaks of a copied file. */
+static int give_up_inode_name(const struct claim *claim, const struct ledger_target *target,
+                              const char *name, struct error *error)
+{
+    char renamed[256], plain[256];
+    if (ledger_find_renamed_copy(&claim->ledger, target, renamed)) {
+        ledger_name(renamed, plain);
+        (void)linkat(target->directory, name, target->directory, plain, 0);
+    }
+    return claim_unlink(claim, target->directory, name, error);
+}
+
 static int free_name(const struct ledger_target *target, const struct ledger_location *name,
                      bool plain, struct error *error)
 {
@@ -187,8 +217,8 @@ static int free_name(const struct ledger_target *target, const struct ledger_loc
         return result < 0 ? -1 : 1;
     if (plain)
         result = give_up_plain_name(&claim, name, error);
-    else if (ledger_is_copy(&ledger)) /* under its plain name it still speaks of a copied file */
-        result = claim_unlink(&claim, name->directory, name->name, error);
+    else if (ledger_is_copy(&ledger))
+        result = give_up_inode_name(&claim, target, name->name, error);
     else
         result = claim_unlink_all(&claim, error);
     (void)claim_release(&claim, &ignored);

@@ -248,6 +248,8 @@ copied_and_moved() {
     cp -a pfs pfs.copy
     mv pfs.copy/out pfs.copy/moved
     verdict_is failed pfs.copy/moved
+    (($# == 0)) || elsewhere steps "$@" "interleave 3 0 1M 1" close "fread pfs.copy/out 3 2M"
+    verdict_is failed pfs.copy/moved
     elsewhere steps "create pfs.copy/moved" "interleave 2 0 1M 1" close
     verdict_is complete pfs.copy/moved
     assert_no_ledger pfs.copy
@@ -256,6 +258,8 @@ copied_and_moved() {
 @test "with extended attributes a copy is known through renames before and after" {
     setfattr -n user.test pfs || skip "the file system has no extended attributes"
     both_ways copied_and_moved
+    both_ways copied_and_moved "create pfs.copy/out"
+    both_ways copied_and_moved "create pfs.copy/new" "@0 rename pfs.copy/new pfs.copy/out"
 }
 
 copied_while_open() {
