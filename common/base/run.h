@@ -65,3 +65,38 @@ static inline struct run run_slice(const struct run *run, int64_t from, int64_t 
         return (struct run){start, run->length, run->stride, whole};
     return (struct run){start, MIN(rest, to - from), 0, 1};
 }
+
+/* Goes through what a file run has within a range of the file, a piece at a time. */
+struct run_walk {
+    const struct run *run;
+    int64_t index, end;
+    int64_t offset, rest; /* of the piece at `index` */
+};
+
+struct run_part {
+    int64_t offset; /* in the file */
+    int64_t index;  /* in the run's bytes */
+    int64_t length;
+};
+
+static inline struct run_walk run_walk(const struct run *run, int64_t start, int64_t end)
+{
+    struct run_walk walk = {run, run_bytes_below(run, start), run_bytes_below(run, end), 0, 0};
+    if (walk.index < walk.end) {
+        walk.offset = run_offset_of(run, walk.index);
+        walk.rest = run->length - walk.index % run->length;
+    }
+    return walk;
+}
+
+static inline bool run_walk_next(struct run_walk *walk, struct run_part *part)
+{
+    if (walk->index >= walk->end)
+        return false;
+    *part = (struct run_part){walk->offset, walk->index, MIN(walk->rest, walk->end - walk->index)};
+    walk->index += part->length;
+    if (walk->index < walk->end)
+        walk->offset += walk->rest - walk->run->length + walk->run->stride;
+    walk->rest = walk->run->length;
+    return true;
+}

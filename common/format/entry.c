@@ -3,6 +3,7 @@
 #include "common/format/ledger.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -14,6 +15,13 @@ _Static_assert(sizeof(struct identity) <= ENTRY_PROGRESS_AT &&
                    sizeof(struct progress) + ENTRY_MAX_SLOTS * sizeof(uint64_t) <=
                        ENTRY_PROGRESS_ROOM,
                "each part of an entry fits its room");
+
+struct short_text entry_name(uint64_t id)
+{
+    struct short_text name;
+    text_format(name.text, sizeof name.text, "%016" PRIx64, id);
+    return name;
+}
 
 void identity_seal(struct identity *identity)
 {

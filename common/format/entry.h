@@ -8,6 +8,7 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "common/base/text.h"
 #include "common/format/stamp.h"
 
 #include <stdatomic.h>
@@ -123,6 +124,13 @@ enum {
     ENTRY_BOARD_AT = 65536,
     ENTRY_SIZE = ENTRY_BOARD_AT + sizeof(struct board),
 };
+
+static inline int64_t entry_progress_at(uint64_t copy)
+{
+    return ENTRY_PROGRESS_AT + (int64_t)copy * ENTRY_PROGRESS_ROOM;
+}
+
+struct short_text entry_name(uint64_t id);
 
 void identity_seal(struct identity *identity);
 /* Fails with ENODATA if blank, EPROTONOSUPPORT for another version, else EBADMSG. */

@@ -134,6 +134,7 @@ static int say_hello(struct client *client, struct error *error)
     }
     client->flags = reply.flags;
     client->pid = (pid_t)reply.hello.pid;
+    text_copy(client->folder, sizeof client->folder, reply.text);
     client->control = fds.fd[0];
     return 0;
 }

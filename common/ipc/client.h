@@ -45,6 +45,7 @@ struct client {
     /* From the daemon's HELLO: */
     uint32_t flags;
     pid_t pid;
+    char folder[PATH_MAX];
     int control; /* descriptor of the control file, or -1; the caller may take it */
 };
 

@@ -63,7 +63,7 @@ static void adopt_entry(void *context, const char *name)
     struct adoption *adoption = context;
     struct file_set *set = adoption->set;
     uint64_t id = strtoull(name, NULL, 16);
-    if (strcmp(name, store_name(id).text) != 0 || file_find(set, id)) {
+    if (strcmp(name, entry_name(id).text) != 0 || file_find(set, id)) {
         say(SAY_WARN, "ignoring %s in the spool, which is not an entry", name);
         return;
     }

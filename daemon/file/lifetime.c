@@ -140,7 +140,7 @@ void lifetime_remove(struct file *file)
     int directory = file_state_is_kept(file->state) ? spool->kept : spool->files;
     file_move(file, FILE_REMOVED);
     bool removed =
-        unlinkat(directory, store_name(file->store.identity.id).text, 0) == 0 || errno == ENOENT;
+        unlinkat(directory, entry_name(file->store.identity.id).text, 0) == 0 || errno == ENOENT;
     if (!removed)
         say(SAY_WARN, "%s: cannot remove its entry from the spool: %s", file->store.identity.path,
             strerror(errno));
@@ -160,7 +160,7 @@ void lifetime_remove(struct file *file)
 static void keep(struct file *file)
 {
     struct file_set *set = file->set;
-    struct short_text name = store_name(file->store.identity.id);
+    struct short_text name = entry_name(file->store.identity.id);
     if (renameat(set->spool.files, name.text, set->spool.kept, name.text) < 0) {
         lifetime_remove(file);
         return;

@@ -67,8 +67,8 @@ static json_t *describe(struct file *file, bool leaving, struct totals *totals)
     text_format(inode, sizeof inode, "%" PRIu64, identity->inode);
     struct error complaint;
     bool complains = !file_state_is_kept(file->state) && file_complaint(file, &complaint);
-    json_t *object = json_pack("{ss ss ss so so ss}", "id", store_name(identity->id).text,
-                               "open_id", store_name(identity->open_id).text, "inode", inode,
+    json_t *object = json_pack("{ss ss ss so so ss}", "id", entry_name(identity->id).text,
+                               "open_id", entry_name(identity->open_id).text, "inode", inode,
                                "path", escaped(identity->path), "job", escaped(identity->job),
                                "state", state_name(file));
     set_number(object, "uid", geteuid());

@@ -4,17 +4,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-struct short_text store_name(uint64_t id)
-{
-    struct short_text name;
-    text_format(name.text, sizeof name.text, "%016" PRIx64, id);
-    return name;
-}
 
 const char *store_boot_id(void)
 {
@@ -30,7 +22,7 @@ const char *store_boot_id(void)
 
 int store_create(struct store *store, int directory, struct error *error)
 {
-    struct short_text name = store_name(store->identity.id);
+    struct short_text name = entry_name(store->identity.id);
     identity_seal(&store->identity);
     store->fd = openat(directory, name.text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (store->fd < 0)
@@ -45,11 +37,6 @@ int store_create(struct store *store, int directory, struct error *error)
     return -1;
 }
 
-static int64_t copy_at(uint64_t copy)
-{
-    return ENTRY_PROGRESS_AT + (int64_t)copy * ENTRY_PROGRESS_ROOM;
-}
-
 /* With no valid copy it starts from nothing. That is right if the first record was torn, and only
  * then is the mirror, which is written after it, blank. */
 static int load_progress(int fd, struct progress *progress, struct error *error)
@@ -60,7 +47,7 @@ static int load_progress(int fd, struct progress *progress, struct error *error)
     memset(progress, 0, ENTRY_PROGRESS_ROOM);
     for (uint64_t i = 0; result == 0 && i < ENTRY_PROGRESS_COPIES; i++) {
         memset(copy, 0, ENTRY_PROGRESS_ROOM);
-        result = sys_read_at(fd, copy, ENTRY_PROGRESS_ROOM, copy_at(i)) < 0 ? -1 : 0;
+        result = sys_read_at(fd, copy, ENTRY_PROGRESS_ROOM, entry_progress_at(i)) < 0 ? -1 : 0;
         verdict = progress_check(copy);
         if (verdict == STAMP_VALID && copy->serial > progress->serial)
             memcpy(progress, copy, progress_size(copy->slots));
@@ -78,7 +65,7 @@ int store_load(struct store *store, int directory, uint64_t id, struct progress 
 {
     struct identity identity = {0};
     store->fd =
-        openat(directory, store_name(id).text, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        openat(directory, entry_name(id).text, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (store->fd < 0 || sys_read_at(store->fd, &identity, sizeof identity, 0) < 0)
         return error_system(error, "cannot read the entry");
     if (identity_check(&identity, error) < 0)
@@ -113,9 +100,9 @@ int store_progress(const struct store *store, struct progress *progress, struct 
     size_t size = progress_size(progress->slots);
     progress->serial++;
     progress_seal(progress);
-    if (sys_write_at(store->fd, progress, size, copy_at(progress->serial % 2)) < 0 ||
+    if (sys_write_at(store->fd, progress, size, entry_progress_at(progress->serial % 2)) < 0 ||
         fdatasync(store->fd) < 0 ||
-        sys_write_at(store->fd, progress, size, copy_at(ENTRY_PROGRESS_COPIES - 1)) < 0)
+        sys_write_at(store->fd, progress, size, entry_progress_at(ENTRY_PROGRESS_COPIES - 1)) < 0)
         return error_system(error, "cannot record progress in the spool");
     return 0;
 }

@@ -10,7 +10,6 @@ struct store {
     struct board *board;
 };
 
-struct short_text store_name(uint64_t id);
 /* This boot's id, or "" if the kernel does not say. */
 const char *store_boot_id(void);
 

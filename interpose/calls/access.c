@@ -40,7 +40,7 @@ void access_measure(struct access *access, MPI_File file, bool for_mpi)
         access->class = MPI_ERR_COUNT;
     else if (access->type == MPI_DATATYPE_NULL || !access->type)
         access->class = MPI_ERR_TYPE;
-    else if (!(access->traits & WRITE) || (access->traits & (SHARED | ALL)) == SHARED || for_mpi)
+    else if ((access->traits & (SHARED | ALL)) == SHARED || for_mpi)
         access->class = PMPI_Type_size_x(access->type, &size);
     else if (!(access->memory = datatype_cached(access->type))) {
         ask_mpi(access, file, 0);
@@ -117,6 +117,8 @@ bool access_prepare_memory(struct access *access, char **gathered)
     if (!access->memory || !access->located)
         return false;
     stream_set_memory(&access->stream, access->memory, access->buffer);
+    if (access->traits & READ)
+        return is_host_memory(access);
     if (!access->stream.dense && !*gathered)
         *gathered = malloc(STREAM_GATHER_SIZE);
     access->stream.gathered = *gathered;

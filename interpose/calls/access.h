@@ -42,6 +42,6 @@ void access_unpack(struct access *access, enum call call, const word *arguments)
 void access_measure(struct access *access, MPI_File file, bool for_mpi);
 /* Finds the bytes in the file, and moves the individual pointer past them. */
 void access_locate(struct access *access, struct view *view, bool in_split);
-/* Readies the stream of a write. False if only MPI can read the buffer. `*gathered` is allocated
- * when it is first needed, and is the caller's to keep. */
+/* Readies the stream. False if only MPI can get at the buffer. `*gathered` is allocated when a
+ * write first needs it, and is the caller's to keep. */
 bool access_prepare_memory(struct access *access, char **gathered);

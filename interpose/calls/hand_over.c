@@ -43,10 +43,10 @@ int hand_over(struct handle *handle, struct access *access, unsigned traits)
 
 #ifdef MPICH_NAME
 /* ROMIO stops the pointer at the end of the file if neither the view nor the buffer has gaps. */
-static void follow_short_read(struct handle *handle, const struct access *access)
+void hand_over_follow_read(struct handle *handle, const struct access *access, int64_t got)
 {
-    MPI_Count got = 0;
-    PMPI_Get_elements_x(access->result, MPI_BYTE, &got);
+    if (access->traits & (AT | SHARED | NONBLOCKING | BEGIN))
+        return;
     if (got < 0 || got >= access->bytes || !access->located ||
         !layout_is_dense(handle->view.layout))
         return;
@@ -56,7 +56,10 @@ static void follow_short_read(struct handle *handle, const struct access *access
     layout_release(memory);
 }
 #else
-#define follow_short_read(handle, access) ((void)0)
+void hand_over_follow_read(struct handle *handle, const struct access *access, int64_t got)
+{
+    (void)handle, (void)access, (void)got;
+}
 #endif
 
 int hand_over_fenced(struct handle *handle, struct access *access, enum reason reason)
@@ -91,8 +94,10 @@ int hand_over_fenced(struct handle *handle, struct access *access, enum reason r
     if (follows && access->result == MPI_STATUS_IGNORE)
         access->result = &status;
     int code = hand_over(handle, access, access->traits | (access->traits & SHARED ? 0 : AT));
-    if (code == MPI_SUCCESS && class == MPI_SUCCESS && follows)
-        follow_short_read(handle, access);
+    MPI_Count got = 0;
+    if (code == MPI_SUCCESS && class == MPI_SUCCESS && follows &&
+        PMPI_Get_elements_x(access->result, MPI_BYTE, &got) == MPI_SUCCESS)
+        hand_over_follow_read(handle, access, got);
     if (code == MPI_SUCCESS && class == MPI_SUCCESS && !reading)
         handle->tally.sums.direct[reason] += access->bytes;
     return code == MPI_SUCCESS ? class : code;

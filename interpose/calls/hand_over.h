@@ -11,6 +11,8 @@
 int hand_over_fenced(struct handle *handle, struct access *access, enum reason reason);
 /* Makes the call that has these traits, for which the caller has fenced. */
 int hand_over(struct handle *handle, struct access *access, unsigned traits);
+/* Leaves the individual pointer where this MPI does after a read that got so many bytes. */
+void hand_over_follow_read(struct handle *handle, const struct access *access, int64_t got);
 
 /* Any access through a watched handle, which is not locked. Calls the error handler. */
 int hand_over_watched(struct handle *handle, enum call call, word *arguments);

@@ -39,24 +39,31 @@ int serve_get_info(struct handle *handle, word *arguments)
     return code;
 }
 
+/* A nonblocking collective cannot ask the other ranks, so what it needs to know is agreed here. */
 int serve_set_view(struct handle *handle, word *arguments)
 {
     int code = forward_with_hints(handle, CALL_File_set_view, arguments, 5);
-    if (code != MPI_SUCCESS || handle->state == HANDLE_WATCHED)
+    if (handle->state == HANDLE_WATCHED)
         return code;
-    /* MPICH 5.0 refuses these but returns success, if the program has an error handler. */
-    if ((MPI_Datatype)arguments[2] == MPI_DATATYPE_NULL ||
-        (MPI_Datatype)arguments[3] == MPI_DATATYPE_NULL)
-        return code;
+    MPI_Datatype etype = (MPI_Datatype)arguments[2], filetype = (MPI_Datatype)arguments[3];
+    /* MPICH 5.0 refuses null types but returns success, if the program has an error handler. */
+    bool accepted =
+        code == MPI_SUCCESS && etype != MPI_DATATYPE_NULL && filetype != MPI_DATATYPE_NULL;
     MPI_Count etype_size = 0;
-    PMPI_Type_size_x((MPI_Datatype)arguments[2], &etype_size);
-    struct view view = {.displacement = arguments[1],
-                        .etype_size = etype_size,
-                        .layout = datatype_layout((MPI_Datatype)arguments[3]),
-                        .native = strcasecmp((const char *)arguments[4], "native") == 0};
+    struct view view = {.displacement = arguments[1]};
+    if (accepted) {
+        PMPI_Type_size_x(etype, &etype_size);
+        view.etype_size = etype_size;
+        view.layout = datatype_layout(filetype);
+        view.native = strcasecmp((const char *)arguments[4], "native") == 0;
+    }
     pthread_mutex_lock(&handle->lock);
-    layout_release(handle->view.layout);
-    handle->view = view;
+    if (accepted) {
+        layout_release(handle->view.layout);
+        handle->view = view;
+    }
+    handle->view.fine =
+        handle->multi_node && team_any(&handle->team, view_is_fine(handle->view.layout));
     pthread_mutex_unlock(&handle->lock);
     return code;
 }

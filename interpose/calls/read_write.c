@@ -4,6 +4,7 @@
 #include "interpose/calls/ordered.h"
 #include "interpose/file/collective.h"
 #include "interpose/file/fence.h"
+#include "interpose/file/read.h"
 #include "interpose/file/write.h"
 
 static int complete(struct handle *handle, const struct access *access)
@@ -61,10 +62,58 @@ static int write_ourselves(struct handle *handle, struct access *access)
     return code == MPI_SUCCESS ? complete(handle, access) : code;
 }
 
+static bool may_read_logs(const struct handle *handle)
+{
+    return handle->state == HANDLE_STAGED && (handle->amode & MPI_MODE_RDWR);
+}
+
+/* What is left of a collective read once the ranks have agreed to read apart. */
+static int read_apart_by_mpi(struct handle *handle, struct access *access)
+{
+    unsigned traits = access->traits;
+    MPI_Status status;
+    MPI_Count got = 0;
+    access->traits &= ~(unsigned)(ALL | BEGIN);
+    access->call = call_with(access->traits);
+    if (!(traits & BEGIN))
+        return hand_over_fenced(handle, access, REASON_NONE);
+    access->result = &status;
+    mpi_set_status(&status, 0);
+    int code = hand_over_fenced(handle, access, REASON_NONE);
+    if (code == MPI_SUCCESS && PMPI_Get_elements_x(&status, MPI_BYTE, &got) == MPI_SUCCESS)
+        handle->split = (struct split){traits, true, got};
+    return code;
+}
+
+/* A nonblocking collective cannot agree on anything, so the view decides for all ranks. */
+static int read_anyhow(struct handle *handle, struct access *access)
+{
+    bool together = access_is_collective(access);
+    if (!may_read_logs(handle) || handle->atomic || !handle->view.native ||
+        (access->traits & SHARED) ||
+        (together ? !read_together_meets_logs(handle, &access->footprint)
+                  : (access->traits & ALL) && handle->view.fine))
+        return hand_over_fenced(handle, access, REASON_NONE);
+    if (access->bytes == 0 || !access->located || !layout_ascends(handle->view.layout) ||
+        !read_meets_logs(handle, &access->footprint) ||
+        !access_prepare_memory(access, &handle->gathered))
+        return read_apart_by_mpi(handle, access);
+    struct error error;
+    int64_t got;
+    enum read_outcome outcome =
+        read_stream(handle, &access->stream, &access->footprint, &got, &error);
+    if (outcome != READ_DONE)
+        return outcome == READ_FAILED ? handle_fail(handle, &error)
+                                      : read_apart_by_mpi(handle, access);
+    hand_over_follow_read(handle, access, got);
+    access->bytes = got;
+    return complete(handle, access);
+}
+
 static int dispatch(struct handle *handle, struct access *access)
 {
     if (access->traits & READ)
-        return hand_over_fenced(handle, access, REASON_NONE);
+        return read_anyhow(handle, access);
     if (access->traits & SHARED)
         return hand_over_fenced(handle, access, REASON_shared_pointer);
     if (handle->atomic || !handle->view.native)
@@ -113,7 +162,9 @@ int serve_read_write(struct handle *handle, enum call call, word *arguments)
     access_unpack(&access, call, arguments);
     bool timed = handle->timed && (access.traits & WRITE);
     int64_t began_ns = timed ? now_ns() : 0;
-    access_measure(&access, handle->mpi, access_moves_pointer(&access) && handle->view.mid_etype);
+    bool for_mpi = (access_moves_pointer(&access) && handle->view.mid_etype) ||
+                   ((access.traits & READ) && !may_read_logs(handle));
+    access_measure(&access, handle->mpi, for_mpi);
     pthread_mutex_lock(&handle->lock);
     int64_t fence_ns = handle->tally.times.fence_ns;
     int code = serve_tracked(handle, &access);

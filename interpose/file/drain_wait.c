@@ -32,17 +32,20 @@ int drain_wait_node(struct handle *handle, struct range range, struct error *err
     return result;
 }
 
-static int await_pages(struct handle *handle, uint32_t except, const struct footprint *footprint,
-                       struct error *error)
+typedef bool map_rule(const struct pending_map *map, uint32_t node,
+                      const struct footprint *footprint, uint64_t *calls);
+
+static int await_pages(struct handle *handle, map_rule *rule, uint32_t except,
+                       const struct footprint *footprint, struct error *error)
 {
     struct pending_map *map = &handle->nodes.map;
     const struct pfs_file *file = &handle->file;
-    if (!fence_rule_other_nodes(map, except, footprint, NULL))
+    if (!rule(map, except, footprint, NULL))
         return 0;
     uint64_t *calls = calloc(map->nodes, sizeof *calls);
     if (!calls)
         return error_set(error, ENOMEM, "out of memory");
-    fence_rule_other_nodes(map, except, footprint, calls);
+    rule(map, except, footprint, calls);
     struct ledger_wait wait = {.location = &file->ledger,
                                .goal = GOAL_CALLS,
                                .open_id = file->open_id,
@@ -62,11 +65,17 @@ static int await_pages(struct handle *handle, uint32_t except, const struct foot
 
 int drain_wait_others(struct handle *handle, const struct footprint *footprint, struct error *error)
 {
-    return await_pages(handle, handle->team.node, footprint, error);
+    return await_pages(handle, fence_rule_other_nodes, handle->team.node, footprint, error);
+}
+
+int drain_wait_elsewhere(struct handle *handle, const struct footprint *footprint,
+                         struct error *error)
+{
+    return await_pages(handle, fence_rule_elsewhere, handle->team.node, footprint, error);
 }
 
 int drain_wait_ledger(struct handle *handle, struct error *error)
 {
     struct footprint all = footprint_of_range(WHOLE_FILE);
-    return await_pages(handle, PENDING_NOBODY, &all, error);
+    return await_pages(handle, fence_rule_other_nodes, PENDING_NOBODY, &all, error);
 }

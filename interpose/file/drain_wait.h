@@ -10,5 +10,8 @@ int drain_wait_others(struct handle *handle, const struct footprint *footprint,
                       struct error *error);
 /* Until the ledger shows all that the map lists as drained, this node's part too. */
 int drain_wait_ledger(struct handle *handle, struct error *error);
+/* The same before a read from the logs, which needs no drain of this node's own file domains. */
+int drain_wait_elsewhere(struct handle *handle, const struct footprint *footprint,
+                         struct error *error);
 /* Counts a wait that began then, and stops staging once such waits cost too much. */
 void drain_wait_count(struct handle *handle, int64_t began_ns);

@@ -64,6 +64,16 @@ int fence(struct handle *handle, const struct footprint *footprint, bool reading
                          error);
 }
 
+bool fence_would_drain(const struct handle *handle, const struct footprint *read)
+{
+    struct footprint longer;
+    const struct board *board = handle_board(handle);
+    const struct pending_map *map = handle->team.nodes > 1 ? &handle->nodes.map : NULL;
+    return fence_rule_own_node(board, map, read) ||
+           (board_pending_end(board) > read->bounds.start &&
+            fence_rule_own_node(board, map, reach_of_read(handle, read, &longer)));
+}
+
 int fence_range(struct handle *handle, struct range range, struct error *error)
 {
     struct footprint footprint = footprint_of_range(range);

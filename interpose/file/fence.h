@@ -10,6 +10,8 @@
 int fence(struct handle *handle, const struct footprint *footprint, bool reading,
           struct error *error);
 int fence_range(struct handle *handle, struct range range, struct error *error);
+/* Whether the fence of a read through a staged handle would drain this node. */
+bool fence_would_drain(const struct handle *handle, const struct footprint *read);
 
 /* These are collective. */
 

@@ -34,6 +34,13 @@ int handle_move(struct handle *handle, enum handle_state to, struct error *error
     return handle_state_move(&handle->state, to, error);
 }
 
+struct canvas *handle_canvas(struct handle *handle)
+{
+    if (!handle->canvas)
+        handle->canvas = malloc(sizeof *handle->canvas);
+    return handle->canvas;
+}
+
 void handle_release(struct handle *handle)
 {
     staging_close(&handle->staging);
@@ -49,6 +56,7 @@ void handle_free(struct handle *handle)
     PMPI_Group_free(&handle->group);
     layout_release(handle->view.layout);
     free(handle->gathered);
+    free(handle->canvas);
     pthread_mutex_unlock(&handle->lock);
     pthread_mutex_destroy(&handle->lock);
     free(handle);

@@ -14,6 +14,12 @@
 
 #include <sys/queue.h>
 
+/* Room for one window of the file. */
+struct canvas {
+    struct wanted wanted;
+    char bytes[WANTED_WIDEST];
+};
+
 struct handle {
     /* These do not change between the open and the close. */
     LIST_ENTRY(handle) listed;
@@ -39,6 +45,7 @@ struct handle {
     struct place unseen_spool; /* see daemons_fence */
     uint64_t posix_refreshed;  /* nodes.calls when a guard last refreshed the mount */
     struct tally tally;
+    struct canvas *canvas; /* see handle_canvas */
 
     /* These belong to interpose/calls. */
     struct view view;
@@ -64,6 +71,8 @@ struct handle *handle_new(MPI_Comm comm, const char *name, int amode);
 /* Checks the move, and that the handle has what the new state needs. A watched handle gives up its
  * descriptors and communicators only in handle_release. */
 int handle_move(struct handle *handle, enum handle_state to, struct error *error);
+/* Allocates it at the first call. NULL if out of memory. */
+struct canvas *handle_canvas(struct handle *handle);
 /* Closes its log, its descriptors and its communicators. */
 void handle_release(struct handle *handle);
 /* Takes it locked and not listed. */

@@ -11,7 +11,7 @@
 
 void pfs_file_init(struct pfs_file *file, const char *name)
 {
-    file->fd = file->ledger.directory = -1;
+    file->fd = file->read_fd = file->ledger.directory = -1;
     file->filesystem = filesystem_find(0, "");
     if (!name_absolute(AT_FDCWD, name_without_prefix(name), file->alias))
         text_copy(file->alias, sizeof file->alias, name);
@@ -65,8 +65,16 @@ int pfs_file_find(struct pfs_file *file, const char *name, bool writes, bool *wr
     return writes && !*writable ? -1 : 0;
 }
 
+int pfs_file_for_reading(struct pfs_file *file)
+{
+    if (file->read_fd < 0)
+        file->read_fd = sys_reopen(file->fd, O_RDONLY);
+    return file->read_fd;
+}
+
 void pfs_file_close(struct pfs_file *file)
 {
+    sys_close(&file->read_fd);
     sys_close(&file->fd);
     sys_close(&file->ledger.directory);
 }

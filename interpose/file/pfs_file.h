@@ -16,6 +16,7 @@ struct pfs_file {
     int64_t block_size;
     const struct filesystem *filesystem; /* never NULL */
     int fd; /* the library's own, with the flags that direct writes need; -1 for a watched handle */
+    int read_fd;                /* -1 until pfs_file_for_reading */
     _Atomic int64_t known_size; /* this node's mount knows that the file is at least so long */
     int64_t may_reach;          /* the file is known to be allowed this size */
 
@@ -35,6 +36,8 @@ int pfs_file_find(struct pfs_file *file, const char *name, bool writes, bool *wr
 void pfs_file_close(struct pfs_file *file);
 /* Borrows from `file`. */
 struct ledger_target pfs_file_as_target(const struct pfs_file *file);
+/* A descriptor that lasts until then, or -1. */
+int pfs_file_for_reading(struct pfs_file *file);
 
 /* Whether RLIMIT_FSIZE and the file system allow a write that ends there. A FUSE mount does not
  * know its server's limit. */

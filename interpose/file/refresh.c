@@ -8,31 +8,49 @@
 #include "interpose/file/drop.h"
 #include "interpose/order/refresh_rule.h"
 
-/* A mount cuts a read short at the size that it has cached. */
-static int refresh_size(struct handle *handle, int64_t end, struct error *error)
+static bool others_write(const struct handle *handle)
 {
-    struct pfs_file *file = &handle->file;
-    if (!(file->filesystem->stale & STALE_SIZE) || end <= file->known_size ||
-        (handle->state == HANDLE_STAGED && end <= handle_board(handle)->size))
-        return 0;
-    if (file->filesystem->size_races_writes && drain_wait_node(handle, WHOLE_FILE, error) < 0)
-        return -1;
-    int64_t size = sys_fresh_size(file->fd);
-    file->known_size = MAX(size, 0);
-    return 0;
+    return handle->state != HANDLE_STAGED || handle->multi_node;
+}
+
+/* A mount cuts a read short at the size that it has cached. */
+static bool size_is_in_doubt(const struct handle *handle, int64_t end)
+{
+    const struct pfs_file *file = &handle->file;
+    return others_write(handle) && (file->filesystem->stale & STALE_SIZE) &&
+           end > file->known_size &&
+           (handle->state != HANDLE_STAGED || end > handle_board(handle)->size);
+}
+
+bool refresh_would_drain(const struct handle *handle, int64_t end)
+{
+    return handle->file.filesystem->size_races_writes && size_is_in_doubt(handle, end);
+}
+
+void refresh_pages(struct handle *handle, struct range range)
+{
+    const struct pfs_file *file = &handle->file;
+    struct nodes *nodes = &handle->nodes;
+    if (!others_write(handle))
+        return;
+    struct range old =
+        refresh_rule(file->filesystem, handle->state == HANDLE_STAGED ? &nodes->map : NULL,
+                     handle->team.node, nodes->calls, &nodes->refreshed, range);
+    drop_in_turn(file, handle_board(handle), old);
 }
 
 int refresh_before_read(struct handle *handle, struct range range, struct error *error)
 {
-    const struct pfs_file *file = &handle->file;
-    struct nodes *nodes = &handle->nodes;
-    bool staged = handle->state == HANDLE_STAGED;
-    if (!file->filesystem->stale || range.start >= range.end || (staged && !handle->multi_node))
+    if (range.start >= range.end)
         return 0;
-    struct range old = refresh_rule(file->filesystem, staged ? &nodes->map : NULL,
-                                    handle->team.node, nodes->calls, &nodes->refreshed, range);
-    drop_in_turn(file, handle_board(handle), old);
-    return refresh_size(handle, range.end, error);
+    refresh_pages(handle, range);
+    if (!size_is_in_doubt(handle, range.end))
+        return 0;
+    if (refresh_would_drain(handle, range.end) && drain_wait_node(handle, WHOLE_FILE, error) < 0)
+        return -1;
+    int64_t size = sys_fresh_size(handle->file.fd);
+    handle->file.known_size = MAX(size, 0);
+    return 0;
 }
 
 /* A drain may also have ended between MPI's open and the look for a ledger. The mount then sees a

@@ -5,6 +5,10 @@
 
 /* After a fence, and before MPI may read `range`: WHOLE_FILE if it may read for other ranks. */
 int refresh_before_read(struct handle *handle, struct range range, struct error *error);
+/* Whether that would first drain this node, for a read that ends there. */
+bool refresh_would_drain(const struct handle *handle, int64_t end);
+/* The part of it that leaves the size alone. */
+void refresh_pages(struct handle *handle, struct range range);
 
 /* `waited`: for an earlier open. Collective. */
 void refresh_after_open(struct handle *handle, bool waited);

@@ -8,6 +8,8 @@ void staging_init(struct staging *staging, struct waiting *waiting)
 
 void staging_close(struct staging *staging)
 {
+    reader_free(staging->reader);
+    staging->reader = NULL;
     writer_close(&staging->writer);
     link_close(&staging->link);
 }

@@ -1,13 +1,15 @@
 /* A staged handle's log, and the board that it shares with the other ranks of its node. */
 #pragma once
 
+#include "common/stage/reader.h"
 #include "common/stage/writer.h"
 #include "interpose/file/waiting.h"
 
 struct staging {
     struct link link; /* its board is NULL unless the handle is attached or staged */
     struct writer writer;
-    uint32_t leader_slot; /* that of the node's first rank, which holds the barrier */
+    struct reader *reader; /* NULL until a read needs one */
+    uint32_t leader_slot;  /* that of the node's first rank, which holds the barrier */
     uint64_t barriers;
 };
 

@@ -18,6 +18,7 @@ struct view {
     MPI_Offset shared;     /* where an ordered access left the shared pointer */
     bool knows_shared;     /* and this rank has not let MPI move it since */
     bool native;           /* the data representation */
+    bool fine;             /* on several nodes: view_is_fine holds for some rank */
     MPI_Offset pointer;    /* the individual one, in etypes; MPI's own is not used */
     bool mid_etype;        /* but now it is: only MPI's can stand inside etype number `pointer` */
 };

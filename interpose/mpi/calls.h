@@ -1,6 +1,6 @@
 /* Every MPI_File function, with what Spillway does about it. The entry points are made from this.
  *
- *   STAGE     logged on the node
+ *   STAGE     logged on the node, or read from its logs
  *   FENCE     waits for the pending bytes that it may touch, and then goes to MPI
  *   TRACK     answered from, or recorded in, the library's own state; never waits for a drain
  *   FORWARD   left alone, and so not exported
@@ -53,37 +53,37 @@ enum trait {
     X(File_write_ordered_begin, STAGE, WRITE | SHARED | ALL | BEGIN)           \
     X(File_write_ordered_begin_c, STAGE, WRITE | SHARED | ALL | BEGIN | LARGE) \
     X(File_write_ordered_end, STAGE, WRITE | SHARED | ALL | END)               \
-    X(File_read, FENCE, READ)                                                  \
-    X(File_read_c, FENCE, READ | LARGE)                                        \
-    X(File_read_all, FENCE, READ | ALL)                                        \
-    X(File_read_all_c, FENCE, READ | ALL | LARGE)                              \
-    X(File_iread, FENCE, READ | NONBLOCKING)                                   \
-    X(File_iread_c, FENCE, READ | NONBLOCKING | LARGE)                         \
-    X(File_iread_all, FENCE, READ | ALL | NONBLOCKING)                         \
-    X(File_iread_all_c, FENCE, READ | ALL | NONBLOCKING | LARGE)               \
-    X(File_read_all_begin, FENCE, READ | ALL | BEGIN)                          \
-    X(File_read_all_begin_c, FENCE, READ | ALL | BEGIN | LARGE)                \
-    X(File_read_all_end, FENCE, READ | ALL | END)                              \
-    X(File_read_at, FENCE, READ | AT)                                          \
-    X(File_read_at_c, FENCE, READ | AT | LARGE)                                \
-    X(File_read_at_all, FENCE, READ | AT | ALL)                                \
-    X(File_read_at_all_c, FENCE, READ | AT | ALL | LARGE)                      \
-    X(File_iread_at, FENCE, READ | AT | NONBLOCKING)                           \
-    X(File_iread_at_c, FENCE, READ | AT | NONBLOCKING | LARGE)                 \
-    X(File_iread_at_all, FENCE, READ | AT | ALL | NONBLOCKING)                 \
-    X(File_iread_at_all_c, FENCE, READ | AT | ALL | NONBLOCKING | LARGE)       \
-    X(File_read_at_all_begin, FENCE, READ | AT | ALL | BEGIN)                  \
-    X(File_read_at_all_begin_c, FENCE, READ | AT | ALL | BEGIN | LARGE)        \
-    X(File_read_at_all_end, FENCE, READ | AT | ALL | END)                      \
+    X(File_read, STAGE, READ)                                                  \
+    X(File_read_c, STAGE, READ | LARGE)                                        \
+    X(File_read_all, STAGE, READ | ALL)                                        \
+    X(File_read_all_c, STAGE, READ | ALL | LARGE)                              \
+    X(File_iread, STAGE, READ | NONBLOCKING)                                   \
+    X(File_iread_c, STAGE, READ | NONBLOCKING | LARGE)                         \
+    X(File_iread_all, STAGE, READ | ALL | NONBLOCKING)                         \
+    X(File_iread_all_c, STAGE, READ | ALL | NONBLOCKING | LARGE)               \
+    X(File_read_all_begin, STAGE, READ | ALL | BEGIN)                          \
+    X(File_read_all_begin_c, STAGE, READ | ALL | BEGIN | LARGE)                \
+    X(File_read_all_end, STAGE, READ | ALL | END)                              \
+    X(File_read_at, STAGE, READ | AT)                                          \
+    X(File_read_at_c, STAGE, READ | AT | LARGE)                                \
+    X(File_read_at_all, STAGE, READ | AT | ALL)                                \
+    X(File_read_at_all_c, STAGE, READ | AT | ALL | LARGE)                      \
+    X(File_iread_at, STAGE, READ | AT | NONBLOCKING)                           \
+    X(File_iread_at_c, STAGE, READ | AT | NONBLOCKING | LARGE)                 \
+    X(File_iread_at_all, STAGE, READ | AT | ALL | NONBLOCKING)                 \
+    X(File_iread_at_all_c, STAGE, READ | AT | ALL | NONBLOCKING | LARGE)       \
+    X(File_read_at_all_begin, STAGE, READ | AT | ALL | BEGIN)                  \
+    X(File_read_at_all_begin_c, STAGE, READ | AT | ALL | BEGIN | LARGE)        \
+    X(File_read_at_all_end, STAGE, READ | AT | ALL | END)                      \
     X(File_read_shared, FENCE, READ | SHARED)                                  \
     X(File_read_shared_c, FENCE, READ | SHARED | LARGE)                        \
     X(File_iread_shared, FENCE, READ | SHARED | NONBLOCKING)                   \
     X(File_iread_shared_c, FENCE, READ | SHARED | NONBLOCKING | LARGE)         \
-    X(File_read_ordered, FENCE, READ | SHARED | ALL)                           \
-    X(File_read_ordered_c, FENCE, READ | SHARED | ALL | LARGE)                 \
-    X(File_read_ordered_begin, FENCE, READ | SHARED | ALL | BEGIN)             \
-    X(File_read_ordered_begin_c, FENCE, READ | SHARED | ALL | BEGIN | LARGE)   \
-    X(File_read_ordered_end, FENCE, READ | SHARED | ALL | END)                 \
+    X(File_read_ordered, STAGE, READ | SHARED | ALL)                           \
+    X(File_read_ordered_c, STAGE, READ | SHARED | ALL | LARGE)                 \
+    X(File_read_ordered_begin, STAGE, READ | SHARED | ALL | BEGIN)             \
+    X(File_read_ordered_begin_c, STAGE, READ | SHARED | ALL | BEGIN | LARGE)   \
+    X(File_read_ordered_end, STAGE, READ | SHARED | ALL | END)                 \
     X(File_open, FENCE, 0)                                                     \
     X(File_close, FENCE, 0)                                                    \
     X(File_delete, FENCE, 0)                                                   \

@@ -15,6 +15,15 @@ bool fence_rule_other_nodes(const struct pending_map *map, uint32_t node,
     return map_overlaps(map, footprint, node, calls);
 }
 
+bool fence_rule_elsewhere(const struct pending_map *map, uint32_t node,
+                          const struct footprint *footprint, uint64_t *calls)
+{
+    bool found = false;
+    for (int i = 0; !map->empty && i < footprint->spans.count; i++)
+        found |= pending_elsewhere(map, &footprint->spans.span[i].run, node, calls);
+    return found;
+}
+
 bool fence_rule_own_node(const struct board *board, const struct pending_map *map,
                          const struct footprint *footprint)
 {

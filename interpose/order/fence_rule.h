@@ -8,6 +8,9 @@
  * each node's element to the call that the node must drain first. */
 bool fence_rule_other_nodes(const struct pending_map *map, uint32_t node,
                             const struct footprint *footprint, uint64_t *calls);
+/* The same for a read from the logs, to which the node's own file domains are no obstacle. */
+bool fence_rule_elsewhere(const struct pending_map *map, uint32_t node,
+                          const struct footprint *footprint, uint64_t *calls);
 
 /* Whether this node's logs may hold some of them. The board has only the bounds of each log, but
  * the map knows of the gaps where formats such as HDF5 put their metadata. `map` is NULL for a file

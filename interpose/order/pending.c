@@ -36,9 +36,9 @@ void pending_mark(struct pending_map *map, uint32_t node, uint64_t drained_call)
     map->drained[node] = MAX(map->drained[node], drained_call);
 }
 
-/* Whether an owner of some domain within [start, end) has yet to drain the call. */
+/* Whether an owner of some domain within [start, end), but `except`, has yet to drain the call. */
 static bool owners_are_behind(const struct pending_map *map, int64_t start, int64_t end,
-                              uint64_t call, uint64_t *calls)
+                              uint64_t call, uint32_t except, uint64_t *calls)
 {
     int64_t first = start / map->domains.size;
     int64_t count =
@@ -46,7 +46,7 @@ static bool owners_are_behind(const struct pending_map *map, int64_t start, int6
     bool behind = false;
     for (int64_t i = 0; i < count && (calls || !behind); i++) {
         uint32_t node = domains_owner(map->domains, map->nodes, first + i);
-        if (map->drained[node] >= call)
+        if (node == except || map->drained[node] >= call)
             continue;
         behind = true;
         if (calls)
@@ -64,7 +64,7 @@ void pending_prune(struct pending_map *map)
             const struct span *span = &set->span[i];
             if (node < map->nodes ? span->call <= map->drained[node]
                                   : !owners_are_behind(map, span->run.start, run_end(&span->run),
-                                                       span->call, NULL))
+                                                       span->call, PENDING_NOBODY, NULL))
                 span_set_remove(set, i);
         }
         map->empty &= set->count == 0;
@@ -78,8 +78,8 @@ void pending_mark_all(struct pending_map *map, uint64_t drained_call)
     pending_prune(map);
 }
 
-bool pending_overlaps(const struct pending_map *map, const struct run *run, uint32_t except,
-                      uint64_t *calls)
+static bool overlaps(const struct pending_map *map, const struct run *run, uint32_t except,
+                     uint32_t except_owner, uint64_t *calls)
 {
     bool found = false;
     for (uint32_t node = 0; !map->empty && node <= map->nodes && (calls || !found); node++) {
@@ -89,9 +89,9 @@ bool pending_overlaps(const struct pending_map *map, const struct run *run, uint
             if (!runs_overlap(&span->run, run))
                 continue;
             if (node == map->nodes) {
-                found |=
-                    owners_are_behind(map, MAX(run->start, span->run.start),
-                                      MIN(run_end(run), run_end(&span->run)), span->call, calls);
+                found |= owners_are_behind(map, MAX(run->start, span->run.start),
+                                           MIN(run_end(run), run_end(&span->run)), span->call,
+                                           except_owner, calls);
             } else if (map->drained[node] < span->call) {
                 found = true;
                 if (calls)
@@ -100,6 +100,18 @@ bool pending_overlaps(const struct pending_map *map, const struct run *run, uint
         }
     }
     return found;
+}
+
+bool pending_overlaps(const struct pending_map *map, const struct run *run, uint32_t except,
+                      uint64_t *calls)
+{
+    return overlaps(map, run, except, PENDING_NOBODY, calls);
+}
+
+bool pending_elsewhere(const struct pending_map *map, const struct run *run, uint32_t node,
+                       uint64_t *calls)
+{
+    return overlaps(map, run, node, node, calls);
 }
 
 int64_t pending_end(const struct pending_map *map, uint32_t except)

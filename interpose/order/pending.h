@@ -39,5 +39,8 @@ void pending_prune(struct pending_map *map);
  * the call that the node must drain first. */
 bool pending_overlaps(const struct pending_map *map, const struct run *run, uint32_t except,
                       uint64_t *calls);
+/* The same for a node, leaving out its file domains too. */
+bool pending_elsewhere(const struct pending_map *map, const struct run *run, uint32_t node,
+                       uint64_t *calls);
 /* One past the last byte that may be pending, leaving out the set of `except`; or 0. */
 int64_t pending_end(const struct pending_map *map, uint32_t except);

@@ -217,3 +217,13 @@ void layout_gather(struct layout_cursor *cursor, void *to, int64_t size)
         done += run_bytes(&run);
     }
 }
+
+void layout_scatter(struct layout_cursor *cursor, const void *from, int64_t size)
+{
+    for (int64_t done = 0; done < size;) {
+        struct run run = next_run(cursor, size - done);
+        for (int64_t i = 0; i < run.count; i++, done += run.length)
+            memcpy((void *)(intptr_t)(run.start + i * run.stride), (const char *)from + done,
+                   (size_t)run.length);
+    }
+}

@@ -58,3 +58,5 @@ void layout_seek(struct layout_cursor *cursor, const struct layout *layout, int6
 struct run layout_next(struct layout_cursor *cursor, int64_t limit);
 /* Copies the next `size` bytes, taking offsets as addresses, and moves on. */
 void layout_gather(struct layout_cursor *cursor, void *to, int64_t size);
+/* The reverse. */
+void layout_scatter(struct layout_cursor *cursor, const void *from, int64_t size);

@@ -1,8 +1,9 @@
 #include "interpose/types/stream.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-enum { MOST_RUNS_SUMMED = 64 };
+enum { MOST_RUNS_SUMMED = 64, FINE_PIECE = 32 * 1024 };
 
 struct footprint footprint_of_range(struct range range)
 {
@@ -101,6 +102,69 @@ bool stream_next(struct stream *stream, struct parcel *parcel)
         parcel->bytes = stream->gathered;
     }
     return true;
+}
+
+struct stream_window stream_window(const struct stream *stream, int64_t width)
+{
+    const struct layout_cursor *file = &stream->file;
+    int64_t first = layout_offset_of(file->layout, file->index);
+    int64_t last = layout_offset_of(file->layout, file->index + stream->left - 1);
+    int64_t bytes = stream->left;
+    if (last - first >= width) {
+        bytes = layout_bytes_below(file->layout, first + width) - file->index;
+        last = layout_offset_of(file->layout, file->index + bytes - 1);
+    }
+    return (struct stream_window){{file->origin + first, file->origin + last + 1}, bytes};
+}
+
+static void copy_piece(struct stream *stream, char *piece, int64_t length, enum stream_way way)
+{
+    if (stream->dense && way == TO_IMAGE)
+        memcpy(piece, stream->dense, (size_t)length);
+    else if (stream->dense)
+        memcpy((char *)stream->dense, piece, (size_t)length);
+    else if (way == TO_IMAGE)
+        layout_gather(&stream->memory, piece, length);
+    else
+        layout_scatter(&stream->memory, piece, length);
+    if (stream->dense)
+        stream->dense += length;
+}
+
+void stream_copy(struct stream *stream, struct stream_window window, char *image,
+                 enum stream_way way)
+{
+    for (int64_t left = window.bytes; left > 0;) {
+        struct run run = layout_next(&stream->file, left);
+        for (int64_t i = 0; i < run.count; i++)
+            copy_piece(stream, image + (run.start + i * run.stride - window.range.start),
+                       run.length, way);
+        left -= run_bytes(&run);
+    }
+    stream->left -= window.bytes;
+}
+
+void stream_skip(struct stream *stream, int64_t bytes)
+{
+    struct layout_cursor *file = &stream->file;
+    stream->dense += bytes;
+    stream->left -= bytes;
+    if (stream->left > 0)
+        layout_seek(file, file->layout, file->origin, file->index + bytes);
+}
+
+bool footprint_is_fine(const struct footprint *footprint)
+{
+    return footprint->pieces > 1 && footprint->bytes / footprint->pieces < FINE_PIECE;
+}
+
+bool view_is_fine(const struct layout *view)
+{
+    struct stream stream;
+    struct footprint footprint;
+    return view && !layout_is_dense(view) && layout_ascends(view) &&
+           stream_start(&stream, view, -layout_low(view), 0, MAX(layout_size(view), MIB)) &&
+           stream_footprint(&stream, &footprint) && footprint_is_fine(&footprint);
 }
 
 struct range parcel_bounds(const struct parcel *parcel)

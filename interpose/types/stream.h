@@ -43,4 +43,26 @@ bool stream_footprint(const struct stream *stream, struct footprint *footprint);
 /* False at the end. The parcel lasts until the next call. */
 bool stream_next(struct stream *stream, struct parcel *parcel);
 
+/* A stream whose view ascends can also be taken a stretch of the file at a time. An image has all
+ * of that stretch, holes too. */
+struct stream_window {
+    struct range range; /* it begins and ends with bytes of the stream */
+    int64_t bytes;
+};
+
+enum stream_way { FROM_IMAGE, TO_IMAGE };
+
+/* The next bytes, as many as lie within `width`. Some must be left. */
+struct stream_window stream_window(const struct stream *stream, int64_t width);
+/* Copies between the stream's memory and the image, and moves past the window. */
+void stream_copy(struct stream *stream, struct stream_window window, char *image,
+                 enum stream_way way);
+/* Moves a stream whose memory has no gaps. */
+void stream_skip(struct stream *stream, int64_t bytes);
+
+/* Whether the pieces are so short that a system call for each would cost more than their bytes. */
+bool footprint_is_fine(const struct footprint *footprint);
+/* Whether that holds of a long access through the view. */
+bool view_is_fine(const struct layout *view);
+
 struct range parcel_bounds(const struct parcel *parcel);

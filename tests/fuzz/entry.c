@@ -16,7 +16,7 @@ static void write_entry(struct input *input, struct progress *progress)
     take_stamped(input, &identity.stamp, sizeof identity);
     static int fd = -1;
     if (fd < 0)
-        fd = open(store_name(ID).text, O_RDWR | O_CREAT, 0600);
+        fd = open(entry_name(ID).text, O_RDWR | O_CREAT, 0600);
     require(sys_write_at(fd, &identity, sizeof identity, 0) == 0);
     for (int copy = 0; copy < ENTRY_PROGRESS_COPIES; copy++) {
         memset(progress, 0, ENTRY_PROGRESS_ROOM);

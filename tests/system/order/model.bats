@@ -31,6 +31,7 @@ start_paused() {
 @test "model: one node, drain paused" {
     start_paused
     run_quiet_model 3
+    (($(reported read_from_logs) > 0))
     status_is .daemon.paused
 }
 
@@ -55,6 +56,7 @@ start_paused() {
     on_node 0 start_paused
     on_node 1 start_paused
     NODES=2 PLACEMENT=turn run_quiet_model
+    (($(reported read_from_logs) > 0))
 }
 
 @test "model: 2 unequal nodes, tiny spools" {
