@@ -12,9 +12,12 @@ enum setting {
     SETTING_USER_SPOOLS,
     SETTING_FLUSH,
     SETTING_DISCARD,
+    SETTING_OVERLAP,
     SETTING_CLOSE,
     SETTING_SYNC,
+    SETTING_RENAME,
     SETTING_INDEPENDENT,
+    SETTING_LEASE_SIZE,
     SETTING_FENCE_LIMIT,
     SETTING_DRAIN,
     SETTING_CAPACITY,
@@ -34,6 +37,7 @@ enum origin { FROM_DEFAULT, FROM_FILE, FROM_RULE, FROM_ENVIRONMENT, FROM_HINT };
 enum flush_mode { FLUSH_IMMEDIATE, FLUSH_ONCLOSE };
 enum close_mode { CLOSE_WAIT, CLOSE_FINALIZE, CLOSE_DETACH };
 enum sync_mode { SYNC_GLOBAL, SYNC_LOCAL };
+enum rename_mode { RENAME_WAIT, RENAME_DEFER };
 enum independent_mode { INDEPENDENT_AUTO, INDEPENDENT_STAGE, INDEPENDENT_DIRECT };
 
 /* A size, or a share of some whole. */
@@ -49,9 +53,12 @@ struct settings {
     bool user_spools;
     enum flush_mode flush;
     bool discard;
+    bool overlap;
     enum close_mode close;
     enum sync_mode sync;
+    enum rename_mode rename;
     enum independent_mode independent;
+    int64_t lease_size;
     enum drain_mode drain;
     int fence_limit;        /* costly fences in a row that end staging; 0: never */
     struct amount capacity; /* a share is of the free space */
@@ -79,6 +86,7 @@ enum setting_kind {
     KIND_PATH,     /* char[PATH_MAX] */
     KIND_COUNT,    /* int */
     KIND_AMOUNT,   /* struct amount */
+    KIND_SIZE,     /* int64_t */
     KIND_RATE,     /* int64_t */
     KIND_DURATION, /* int64_t */
 };

@@ -84,6 +84,9 @@ static bool parse(const struct setting_info *info, const char *text, void *field
     case KIND_COUNT:
         number = quantity_parse(QUANTITY_COUNT, text);
         break;
+    case KIND_SIZE:
+        number = quantity_parse(QUANTITY_SIZE, text);
+        break;
     case KIND_RATE:
         number = spelling_same(text, "none") || spelling_same(text, "unlimited")
                      ? 0
@@ -99,6 +102,17 @@ static bool parse(const struct setting_info *info, const char *text, void *field
     else
         *(int64_t *)field = number;
     return true;
+}
+
+/* A key that is set itself wins, wherever that is. */
+static void follow_overlap(struct settings *settings)
+{
+    if (settings->origin[SETTING_CLOSE] == FROM_DEFAULT)
+        settings->close = settings->overlap ? CLOSE_FINALIZE : CLOSE_WAIT;
+    if (settings->origin[SETTING_SYNC] == FROM_DEFAULT)
+        settings->sync = settings->overlap ? SYNC_LOCAL : SYNC_GLOBAL;
+    if (settings->origin[SETTING_RENAME] == FROM_DEFAULT)
+        settings->rename = settings->overlap ? RENAME_DEFER : RENAME_WAIT;
 }
 
 int settings_set(struct settings *settings, enum setting setting, const char *value,
@@ -130,6 +144,8 @@ int settings_set(struct settings *settings, enum setting setting, const char *va
         return error_set(error, EINVAL, "bad value \"%.200s\" for %s; valid: %s", text, info->key,
                          info->choices);
     settings->origin[setting] = origin;
+    if (setting == SETTING_OVERLAP)
+        follow_overlap(settings);
     return 0;
 }
 
@@ -166,6 +182,9 @@ void settings_format(const struct settings *settings, enum setting setting, char
                             text, size);
         else
             quantity_format(QUANTITY_SIZE, amount->bytes, text, size);
+        break;
+    case KIND_SIZE:
+        quantity_format(QUANTITY_SIZE, *(const int64_t *)field, text, size);
         break;
     case KIND_RATE:
         if (*(const int64_t *)field == 0)

@@ -100,6 +100,12 @@ static struct own_option describe_option(int option)
     return (struct own_option){info->key, "VALUE", info->summary};
 }
 
+/* What the option means when it is given no value; NULL if it needs one, or takes none. */
+static const char *implied_value(int option)
+{
+    return option == OPTION_SETTING + SETTING_OVERLAP ? "enable" : NULL;
+}
+
 /* The site's own settings stay among the options only so that their refusal can say why. */
 static bool is_accepted(const struct command *command, int option)
 {
@@ -116,8 +122,8 @@ static int print_help(const struct command *command)
             continue;
         struct own_option about = describe_option(option);
         char spelt[64];
-        text_format(spelt, sizeof spelt, "--%s%s%s", about.name, about.value ? "=" : "",
-                    about.value ? about.value : "");
+        text_format(spelt, sizeof spelt, implied_value(option) ? "--%s[%s%s]" : "--%s%s%s",
+                    about.name, about.value ? "=" : "", about.value ? about.value : "");
         printf("  %-21s%s\n", spelt, about.summary);
         if (option >= OPTION_SETTING) {
             const struct setting_info *info = setting_info(option - OPTION_SETTING);
@@ -177,6 +183,7 @@ static int read_user(const char *value, struct invocation *invocation, struct er
 static int take_option(struct invocation *invocation, int option, const char *value,
                        struct error *error)
 {
+    value = value ? value : implied_value(option);
     if (value && !*value)
         return error_set(error, EINVAL, "--%s needs a value", describe_option(option).name);
     invocation->json |= option == OPTION_JSON;
@@ -221,10 +228,10 @@ static int read_options(const struct command *command, int argc, char **argv,
                                            {"version", no_argument, NULL, 'V'}};
     for (int option = 0, used = 2; option < OPTION_END; option++) {
         struct own_option about = describe_option(option);
+        int argument = implied_value(option) ? optional_argument : required_argument;
         if (command->options & BIT(option))
-            table[used++] =
-                (struct option){about.name, about.value ? required_argument : no_argument, NULL,
-                                GETOPT_BASE + option};
+            table[used++] = (struct option){about.name, about.value ? argument : no_argument, NULL,
+                                            GETOPT_BASE + option};
     }
     /* With "+", options end at the first operand: the rest belongs to the job. */
     const char *letters = command->run == command_run ? "+:hV" : ":hV";

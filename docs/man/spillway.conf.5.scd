@@ -67,6 +67,10 @@ A rule may set these. Each is shown with its default and its MPI hint.
 	*disable* keeps drained logs, for *spillway recover --to*, until room is
 	needed.
 
+*overlap* = disable (local_cache_overlap)
+	*enable* makes the defaults *close* = finalize, *sync* = local and *rename* =
+	defer. A key that is set itself wins.
+
 *close* = wait (local_cache_close)
 	Who waits for the drain: MPI_File_close (*wait*), MPI_Finalize (*finalize*),
 	or *spillway wait* after the job (*detach*).
@@ -75,10 +79,18 @@ A rule may set these. Each is shown with its default and its MPI hint.
 	Where MPI_File_sync makes data durable: on the parallel file system
 	(*global*), or in the spool (*local*).
 
+*rename* = wait (local_cache_rename)
+	Whether a rename or deletion waits for a file that was closed early (*wait*),
+	or queues behind it (*defer*).
+
 *independent* = auto (local_cache_independent)
-	*auto* stages independent writes when the file is open on one node. *stage*
-	also stages large ones on several nodes, for programs that keep to MPI's
+	*auto* stages independent writes on one node, and on several where locks
+	cross them. *stage* needs no locks, and is for programs that keep to MPI's
 	sync-barrier-sync rule. *direct* never stages them.
+
+*lease_size* = 64K (local_cache_lease_size)
+	The least independent piece that *auto* stages on several nodes, unless it
+	continues the rank's last.
 
 *fence_limit* = 8 (local_cache_fence_limit)
 	A file stops staging after this many costly waits for the drain in a row; 0

@@ -18,7 +18,7 @@ enum { RULE_HINTS_SIZE = 2048 };
 /* What rank 0 decides for all, since ranks on other nodes may read another configuration. */
 struct decision {
     struct {
-        int32_t flush, discard, close, sync, independent, fence_limit, drain;
+        int32_t flush, discard, close, sync, rename, independent, lease_size, fence_limit, drain;
     } values;
     uint32_t used;
     char hints[RULE_HINTS_SIZE]; /* keys and values, each ending with a NUL */
@@ -171,7 +171,8 @@ MPI_Info hints_resolve(struct team *team, const char *name, MPI_Info given,
     resolve(path, given, team->size > 1 ? team->rank == 0 : mpi_is_first(), settings);
 
     struct decision own = {{settings->flush, settings->discard, settings->close, settings->sync,
-                            settings->independent, settings->fence_limit, settings->drain},
+                            settings->rename, settings->independent, (int32_t)settings->lease_size,
+                            settings->fence_limit, settings->drain},
                            0,
                            ""};
     if (team->rank == 0)
@@ -182,7 +183,9 @@ MPI_Info hints_resolve(struct team *team, const char *name, MPI_Info given,
     settings->discard = decision.values.discard;
     settings->close = decision.values.close;
     settings->sync = decision.values.sync;
+    settings->rename = decision.values.rename;
     settings->independent = decision.values.independent;
+    settings->lease_size = decision.values.lease_size;
     settings->fence_limit = decision.values.fence_limit;
     settings->drain = decision.values.drain;
 
@@ -266,12 +269,13 @@ MPI_Info hints_update(struct settings *settings, struct board *board, uint64_t o
     say_set_level(speaks ? wanted.log : SAY_ERROR);
     read_hints(given, is_tagged(given, open_id, ""), &wanted);
     say_set_level(wanted.log);
+    settings->overlap = wanted.overlap;
     settings->close = wanted.close;
     settings->sync = wanted.sync;
     settings->independent = wanted.independent;
     settings->fence_limit = wanted.fence_limit;
-    static const enum setting taken[] = {SETTING_CLOSE, SETTING_SYNC, SETTING_INDEPENDENT,
-                                         SETTING_FENCE_LIMIT};
+    static const enum setting taken[] = {SETTING_OVERLAP, SETTING_CLOSE, SETTING_SYNC,
+                                         SETTING_INDEPENDENT, SETTING_FENCE_LIMIT};
     for (size_t i = 0; i < COUNT_OF(taken); i++)
         if (!is_tagged(given, open_id, ""))
             settings->origin[taken[i]] = wanted.origin[taken[i]];
