@@ -23,6 +23,7 @@ import overlap
 import restart
 import results
 import speed
+import styles
 from cases import FULL_SIZE, MIB, MPI_NAMES, Cases
 from results import Outcome
 from rig import BED_RATE, Failure, Options, Rig, Skip, cores
@@ -38,6 +39,8 @@ GROUPS: dict[str, Callable[[Rig], Cases]] = {
     "unstaged": speed.unstaged,
     "awkward": speed.awkward,
     "overlap": overlap.overlap,
+    "styles": styles.styles,
+    "pieces": styles.pieces,
     "restart": restart.restarts,
     "neighbours": costs.neighbours,
     "memory": costs.memory,

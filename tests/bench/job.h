@@ -9,7 +9,7 @@
 enum { WORD = sizeof(uint64_t) };
 
 struct job {
-    const char *path, *pattern;
+    const char *path, *pattern, *style;
     int64_t size;   /* of a round, over all ranks; a writer rounds it to fit */
     int64_t block;  /* bytes a call */
     int64_t pieces; /* files a rank, or HDF5 datasets */

@@ -61,6 +61,10 @@ static void read_argument(struct job *job, const char *argument)
         job->pattern = argument + strlen("pattern=");
         return;
     }
+    if (!strncmp(argument, "style=", strlen("style="))) {
+        job->style = argument + strlen("style=");
+        return;
+    }
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         size_t length = strlen(numbers[i].key);
         char *end;
@@ -134,6 +138,7 @@ int main(int argc, char **argv)
         die("usage: job write|check PATH [KEY=VALUE...]");
     struct job job = {.path = argv[2],
                       .pattern = "interleaved",
+                      .style = "collective",
                       .size = 64 * MIB,
                       .block = MIB,
                       .pieces = 1,

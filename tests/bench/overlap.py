@@ -40,9 +40,11 @@ def compare(samples: dict[str, list[Sample]], limit: float | None) -> Measured:
 
 
 @cache
-def compute_ms(rig: Rig, bed: Bed, nodes: int, size: int) -> int:
+def compute_ms(
+    rig: Rig, bed: Bed, nodes: int, size: int, over_stream: float = COMPUTE_OVER_STREAM
+) -> int:
     streamed = trial.run(rig, stream(rig, nodes, bed).given(size=size))
-    return round(streamed["total"] * COMPUTE_OVER_STREAM * 1000)
+    return round(streamed["total"] * over_stream * 1000)
 
 
 def start_to_finish(rig: Rig, bed: Bed, pattern: Pattern, nodes: int) -> Measured:

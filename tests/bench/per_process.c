@@ -46,7 +46,7 @@ static void fill(const struct job *job)
 static void check(const struct job *job)
 {
     for (int64_t file = 0; file < job->ranks * job->pieces; file++)
-        check_raw_file(job, file, file_bytes(job));
+        check_words(job, name_of(job, file).text, file, 0, file_bytes(job), file_bytes(job));
 }
 
 static void mpi_open(const struct job *job)

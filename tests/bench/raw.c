@@ -1,21 +1,25 @@
-/* The patterns on one shared file. Every one covers it exactly once.
+/* The patterns on one shared file. Every one covers it exactly once, with the calls of the job's
+ * style.
  *
- *   interleaved   one collective call for each block; the ranks' blocks alternate
+ *   interleaved   one call for each block; the ranks' blocks alternate
  *   strided       the same, from memory that has a gap after every 64 bytes
  *   write-read    the same, and after each call an independent read of that block
  *   read          reads what `interleaved` wrote
+ *   sequential    one call for each block; each rank has one part of the file
+ *   view          the blocks of `interleaved` through a view, in one call
  *   subarray      a 3-D array of doubles, cut first along its fastest axis, in one call
  *   extents       pieces of 8 and 16 bytes in turn, so that no stride describes them, in one call
  */
 #include "tests/bench/raw.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-enum pattern { INTERLEAVED, STRIDED, WRITE_READ, READ, SUBARRAY, EXTENTS };
+enum pattern { INTERLEAVED, STRIDED, WRITE_READ, READ, SEQUENTIAL, VIEW, SUBARRAY, EXTENTS };
 enum { PIECE_WORDS = 8, SIDE = 128, TILE_WORDS = 3 };
 
 static enum pattern pattern;
@@ -32,20 +36,25 @@ void must(int code, const char *what)
         die("%s: error %d", what, code);
 }
 
-void check_raw_file(const struct job *job, int64_t number, int64_t bytes)
+void check_words(const struct job *job, const char *path, int64_t number, int64_t start,
+                 int64_t bytes, int64_t file_size)
 {
     static uint64_t words[MIB / WORD];
-    struct name name = name_of(job, number);
-    FILE *in = fopen(name.text, "r");
-    if (!in)
-        die("cannot read %s: %s", name.text, strerror(errno));
-    int64_t at = 0;
-    for (size_t got; (got = fread(words, 1, sizeof words, in)) > 0; at += (int64_t)got)
-        for (int64_t i = 0; i < (int64_t)got / WORD; i++)
+    struct stat about;
+    int fd = open(path, O_RDONLY);
+    if (fd < 0 || fstat(fd, &about) < 0)
+        die("cannot read %s: %s", path, strerror(errno));
+    if (about.st_size != file_size)
+        die("%s has %" PRId64 " bytes, not %" PRId64, path, (int64_t)about.st_size, file_size);
+    for (int64_t at = 0; at < bytes; at += MIB) {
+        int64_t length = MIN(bytes - at, MIB);
+        if (pread(fd, words, (size_t)length, start + at) != length)
+            die("a read of %s failed or was short", path);
+        for (int64_t i = 0; i < length / WORD; i++)
             if (words[i] != word_at(job, number, at / WORD + i))
-                die("%s is wrong at byte %" PRId64, name.text, at + i * WORD);
-    if (at != bytes || fclose(in) != 0)
-        die("%s has %" PRId64 " bytes, not %" PRId64, name.text, at, bytes);
+                die("%s is wrong at byte %" PRId64, path, start + at + i * WORD);
+    }
+    close(fd);
 }
 
 static int64_t rank_words(const struct job *job)
@@ -53,8 +62,14 @@ static int64_t rank_words(const struct job *job)
     return job->size / job->ranks / WORD;
 }
 
+static bool has_view(void)
+{
+    return pattern == VIEW || pattern == SUBARRAY || pattern == EXTENTS;
+}
+
 static void plan(struct job *job)
 {
+    style_choose(job);
     int64_t unit = pattern == SUBARRAY  ? SIDE * SIDE * WORD
                    : pattern == EXTENTS ? TILE_WORDS * WORD
                                         : job->block;
@@ -89,7 +104,7 @@ static int64_t place_of(const struct job *job, const int starts[3], int64_t i)
         int64_t tile = i / TILE_WORDS * TILE_WORDS * job->ranks, within = i % TILE_WORDS;
         return tile + (within ? job->ranks + 2 * job->rank + within - 1 : job->rank);
     }
-    int64_t block = job->block / WORD;
+    int64_t block = pattern == SEQUENTIAL ? rank_words(job) : job->block / WORD;
     return (i / block * job->ranks + job->rank) * block + i % block;
 }
 
@@ -117,6 +132,10 @@ static MPI_Datatype make_filetype(const struct job *job)
         for (int axis = 0; axis < 3; axis++)
             whole[axis] = sizes[axis] * (int)grid[axis];
         MPI_Type_create_subarray(3, whole, sizes, starts, MPI_ORDER_C, MPI_DOUBLE, &type);
+    } else if (pattern == VIEW) {
+        int block = (int)(job->block / WORD);
+        MPI_Type_vector((int)(rank_words(job) / block), block, block * (int)job->ranks, MPI_DOUBLE,
+                        &type);
     } else {
         int places[] = {(int)job->rank, (int)(job->ranks + 2 * job->rank)};
         MPI_Type_indexed(2, (int[]){1, 2}, places, MPI_DOUBLE, &tile);
@@ -130,10 +149,11 @@ static MPI_Datatype make_filetype(const struct job *job)
 static void open_file(const struct job *job)
 {
     int mode = pattern == READ ? MPI_MODE_RDONLY : MPI_MODE_CREATE | MPI_MODE_RDWR;
-    must(MPI_File_open(MPI_COMM_WORLD, name_of(job, -1).text, mode, MPI_INFO_NULL, &file), "open");
-    if (pattern == SUBARRAY || pattern == EXTENTS) {
+    style_open(job, mode, &file);
+    if (has_view()) {
+        int64_t start = style_start(job) + (pattern == VIEW ? job->rank * job->block : 0);
         MPI_Datatype type = make_filetype(job);
-        must(MPI_File_set_view(file, 0, MPI_DOUBLE, type, "native", MPI_INFO_NULL), "set_view");
+        must(MPI_File_set_view(file, start, MPI_DOUBLE, type, "native", MPI_INFO_NULL), "set_view");
         MPI_Type_free(&type);
     }
 }
@@ -141,20 +161,20 @@ static void open_file(const struct job *job)
 static void compare(const struct job *job, const uint64_t *words, int64_t offset)
 {
     for (int64_t i = 0; i < job->block / WORD; i++)
-        if (words[i] != word_at(job, -1, offset / WORD + i))
+        if (words[i] != word_at(job, -1, (offset - style_start(job)) / WORD + i))
             die("read the wrong word at byte %" PRId64, offset + i * WORD);
 }
 
 static void move_block(const struct job *job, int64_t call, MPI_Datatype type)
 {
-    int64_t offset = (call * job->ranks + job->rank) * job->block;
+    int64_t offset = style_start(job) + place_of(job, (int[3]){0}, call * job->block / WORD) * WORD;
     uint64_t *words = buffer(job) + call * job->block / WORD * (pattern == STRIDED ? 2 : 1);
     if (pattern == READ) {
         must(MPI_File_read_at_all(file, offset, words, 1, type, MPI_STATUS_IGNORE), "read");
         compare(job, words, offset);
         return;
     }
-    must(MPI_File_write_at_all(file, offset, words, 1, type, MPI_STATUS_IGNORE), "write");
+    style_write(file, offset, words, 1, type);
     if (pattern == WRITE_READ) {
         /* Its own block: natively, another node's may still be in that node's cache. */
         uint64_t *spare = buffer(job) + rank_words(job);
@@ -165,10 +185,8 @@ static void move_block(const struct job *job, int64_t call, MPI_Datatype type)
 
 static void write_file(const struct job *job)
 {
-    if (pattern == SUBARRAY || pattern == EXTENTS) {
-        must(MPI_File_write_all(file, buffer(job), (int)rank_words(job), MPI_DOUBLE,
-                                MPI_STATUS_IGNORE),
-             "write");
+    if (has_view()) {
+        style_write(file, 0, buffer(job), (int)rank_words(job), MPI_DOUBLE);
         return;
     }
     MPI_Datatype type;
@@ -190,20 +208,15 @@ static void sync_file(const struct job *job)
 
 static void close_file(const struct job *job)
 {
-    must(MPI_File_close(&file), job->path);
-}
-
-static void check(const struct job *job)
-{
-    check_raw_file(job, -1, job->size);
+    style_close(job, &file);
 }
 
 const struct writer *writer_for(const char *name)
 {
-    static const char *const names[] = {"interleaved", "strided",  "write-read",
-                                        "read",        "subarray", "extents"};
-    static const struct writer shared = {plan,      fill,       open_file, write_file,
-                                         sync_file, close_file, check};
+    static const char *const names[] = {"interleaved", "strided", "write-read", "read",
+                                        "sequential",  "view",    "subarray",   "extents"};
+    static const struct writer shared = {plan,      fill,       open_file,  write_file,
+                                         sync_file, close_file, style_check};
     for (pattern = 0; pattern < COUNT_OF(names); pattern++)
         if (!strcmp(name, names[pattern]))
             return &shared;

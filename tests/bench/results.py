@@ -11,7 +11,7 @@ from trial import Sample
 
 Unit = Literal["s", "MB/s", "MiB", "s/GiB", ""]
 Comparison = Literal["ratio", "speed-up", "share", "excess", "added", "alone"]
-PHASES = ("open", "write", "sync", "close", "total")
+PHASES = ("open", "write", "sync", "close", "total", "finalize")
 # Worse beyond noise: by this much in the median, and in this share of all pairs of runs.
 LEAST_CHANGE, LEAST_PAIRS = 0.1, 0.9
 

@@ -24,7 +24,8 @@ class Job:
     arguments: Mapping[str, int | str] = field(default_factory=dict)
     settings: Mapping[str, str] | None = None  # None runs without Spillway
     spool: Path | None = None  # one whose daemon the caller runs; else the warm ones
-    least_staged: float = 1.0  # the share of the payload that the report must show; 0: none at all
+    # The share of the payload that the report must show. 0: none at all. None: any.
+    least_staged: float | None = 1.0
 
     def given(self, **arguments: int | str) -> Job:
         return replace(self, arguments={**self.arguments, **arguments})
@@ -99,6 +100,8 @@ def prove_staging(rig: Rig, job: Job, sample: Sample) -> None:
     lines = report_path(job, rig).read_text().splitlines()
     staged = sum(json.loads(line).get("staged_bytes", 0) for line in lines)
     sample["staged_bytes"] = staged
+    if job.least_staged is None:
+        return
     if staged < job.least_staged * sample["bytes"] or (staged and not job.least_staged):
         raise Failure(f"{staged} of {sample['bytes']:.0f} bytes were staged: {lines[:1]}")
 

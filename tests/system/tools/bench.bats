@@ -37,6 +37,27 @@ bench() {
     [[ $output == *'wrong at byte 8000'* ]]
 }
 
+@test "the job's check notices a checkpoint that was not deleted, and a wrong byte in a later dump" {
+    job=$BUILD/tests/bench/$MPI/job
+    small=(size=8192 block=1024 rounds=3 ranks=2)
+    native 2 "$job" write data style=rename "${small[@]}"
+    "$job" check data style=rename "${small[@]}"
+    touch data.0
+    run -1 "$job" check data style=rename "${small[@]}"
+    [[ $output == *'data.0 is still there'* ]]
+    native 2 "$job" write data style=dump pattern=view "${small[@]}"
+    dd if=/dev/zero of=data bs=8 seek=3000 count=1 conv=notrunc status=none
+    run -1 "$job" check data style=dump pattern=view "${small[@]}"
+    [[ $output == *'wrong at byte 24000'* ]]
+}
+
+@test "the benchmark gives a style's time with overlap, and the share that was staged" {
+    mkdir target
+    bench --target target --rows styles --nodes 1 --only 'dump with overlap'
+    jq -e '.cases[0].rows | map(.baseline_name) == ["native", "pwrite and fsync", "written"] and
+        .[2].result == 1' results/bench.json
+}
+
 @test "the benchmark gives the time from start to finish, and the drain's rate and cost" {
     mkdir target
     bench --target target --rows checkpoints --nodes 1 --only "1 MiB"
