@@ -19,6 +19,7 @@ from pathlib import Path
 import against
 import chart
 import costs
+import libraries
 import overlap
 import restart
 import results
@@ -41,6 +42,7 @@ GROUPS: dict[str, Callable[[Rig], Cases]] = {
     "overlap": overlap.overlap,
     "styles": styles.styles,
     "pieces": styles.pieces,
+    "libraries": libraries.libraries,
     "restart": restart.restarts,
     "neighbours": costs.neighbours,
     "memory": costs.memory,

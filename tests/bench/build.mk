@@ -32,13 +32,17 @@ $(foreach mpi,$(MPIS),$(eval $(call bench_programs,$(mpi))))
 
 bench-programs test-programs: $(BENCH_PROGRAMS)
 
+# Debian's netCDF4 for Python has no MPI.
+$(BUILD)/netcdf4-python:
+	micromamba create -qy -p $(abspath $@) -c conda-forge 'netcdf4=*=mpi_mpich*' mpi4py
+
 # Only the command line counts: names such as TARGET are common in the environment.
 given = $(if $(filter command line,$(origin $(1))),$(2) '$(subst ','\'',$($(1)))')
 
 # With no directory named, root gets the test beds, which need GlusterFS and Ceph.
 bench:
 	@scripts/install-deps build bench $(if $(call given,TARGET,x),,$$([ "$$(id -u)" != 0 ] || echo bed ceph-bed))
-	@$(MAKE) -s $(SUBMAKE_FLAGS) all bench-programs
+	@$(MAKE) -s $(SUBMAKE_FLAGS) all bench-programs $$(command -v micromamba >/dev/null && echo $(BUILD)/netcdf4-python)
 	@python3 -B tests/bench/bench.py --build $(BUILD) $(call given,TARGET,--target) \
 		$(call given,SPOOL,--spool) $(call given,LAUNCHER,--launcher) $(call given,ROWS,--rows) \
 		$(call given,REPEATS,--repeats) $(call given,AGAINST,--against) $(BENCH_FLAGS)

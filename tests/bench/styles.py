@@ -51,10 +51,8 @@ def with_compute(rig: Rig, job: Job) -> Job:
 
 
 def share_staged(samples: list[Sample], least: float | None) -> Row:
-    staged, written = (
-        Figure([sample[key] / MIB for sample in samples], "MiB")
-        for key in ("staged_bytes", "bytes")
-    )
+    staged = Figure([each["staged_bytes"] / MIB for each in samples], "MiB")
+    written = Figure([(each["staged_bytes"] + each["direct_bytes"]) / MIB for each in samples], "MiB")
     return Row("Bytes staged", staged, written, "written", "share", at_least=least)
 
 

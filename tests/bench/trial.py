@@ -26,6 +26,7 @@ class Job:
     spool: Path | None = None  # one whose daemon the caller runs; else the warm ones
     # The share of the payload that the report must show. 0: none at all. None: any.
     least_staged: float | None = 1.0
+    command: tuple[str, ...] = ()  # another program that takes the job's arguments
 
     def given(self, **arguments: int | str) -> Job:
         return replace(self, arguments={**self.arguments, **arguments})
@@ -39,11 +40,11 @@ def is_built(rig: Rig, job: Job) -> bool:
     return not hdf5 or (rig.options.build / "tests/bench" / job.mpi / "job-hdf5").exists()
 
 
-def program(rig: Rig, job: Job) -> Path:
+def program(rig: Rig, job: Job) -> list[object]:
     if not is_built(rig, job):
         raise Skip(f"needs parallel HDF5 for {job.mpi}")
     name = "job-hdf5" if job.arguments.get("pattern") == "hdf5" else "job"
-    return rig.options.build / "tests/bench" / job.mpi / name
+    return list(job.command) or [rig.options.build / "tests/bench" / job.mpi / name]
 
 
 def words(job: Job) -> list[str]:
@@ -98,8 +99,9 @@ def prove_staging(rig: Rig, job: Job, sample: Sample) -> None:
     if job.settings is None:
         return
     lines = report_path(job, rig).read_text().splitlines()
-    staged = sum(json.loads(line).get("staged_bytes", 0) for line in lines)
-    sample["staged_bytes"] = staged
+    files = [json.loads(line) for line in lines]
+    staged = sample["staged_bytes"] = sum(file.get("staged_bytes", 0) for file in files)
+    sample["direct_bytes"] = sum(sum(file.get("direct", {}).values()) for file in files)
     if job.least_staged is None:
         return
     if staged < job.least_staged * sample["bytes"] or (staged and not job.least_staged):
@@ -107,14 +109,14 @@ def prove_staging(rig: Rig, job: Job, sample: Sample) -> None:
 
 
 def write(rig: Rig, job: Job) -> Sample:
-    sample = launch(rig, job, [program(rig, job), "write", "data", *words(job)])
+    sample = launch(rig, job, [*program(rig, job), "write", "data", *words(job)])
     prove_staging(rig, job, sample)
     return sample
 
 
 def check(rig: Rig, job: Job) -> None:
     path = job.place.stored / "data"
-    rig.run([program(rig, job), "check", path, f"ranks={job.ranks}", *words(job)])
+    rig.run([*program(rig, job), "check", path, f"ranks={job.ranks}", *words(job)])
 
 
 def run(rig: Rig, job: Job) -> Sample:
