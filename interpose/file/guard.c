@@ -191,6 +191,8 @@ static void await_closed(struct closed *closed, void *context)
         (void)ledger_drop_claim(&file->ledger, file->open_id, &(struct error){0});
     if (wait.rings > 0)
         report_posix_wait(now_ns() - began_ns);
+    if (wait.rings > 0 && errand->subject.given->flags & (GUARD_MOVES | GUARD_UNLINKS))
+        report_rename_wait(now_ns() - began_ns);
     errand->met_closed = true;
     if (!error.code) {
         closed_release(closed);

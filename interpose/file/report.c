@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 static _Atomic int64_t untold_staged, untold_direct, untold_ns;
-static _Atomic int64_t own_direct_bytes, posix_ns;
+static _Atomic int64_t own_direct_bytes, posix_ns, rename_ns;
 
 static bool has_file(void)
 {
@@ -74,20 +74,33 @@ void report_share(const struct tally *tally)
     account_add(tally, 0);
 }
 
+/* `overlap` and the keys that it stands for. It does not change one that is set itself. */
+static void print_waits(FILE *out, const struct settings *settings)
+{
+    static const enum setting keys[] = {SETTING_OVERLAP, SETTING_CLOSE, SETTING_SYNC,
+                                        SETTING_RENAME};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const char *key = setting_info(keys[i])->key;
+        char value[16];
+        settings_format(settings, keys[i], value, sizeof value);
+        fprintf(out, ",\"%s\":\"%s\"", key, value);
+        if (settings->origin[keys[i]] != FROM_DEFAULT)
+            fprintf(out, ",\"%s_is_set\":true", key);
+    }
+}
+
 void report_file(const char *path, const struct tally *tally, const struct settings *settings,
                  uint32_t nodes, int64_t domain_size)
 {
-    char *line = NULL, close[16], sync[16];
+    char *line = NULL;
     size_t size = 0;
     FILE *out = has_file() ? open_memstream(&line, &size) : NULL;
     if (!out)
         return;
-    settings_format(settings, SETTING_CLOSE, close, sizeof close);
-    settings_format(settings, SETTING_SYNC, sync, sizeof sync);
     fputs("{\"path\":\"", out);
     print_path(out, path);
-    fprintf(out, "\",\"pid\":%d,\"nodes\":%u,\"close\":\"%s\",\"sync\":\"%s\"", getpid(), nodes,
-            close, sync);
+    fprintf(out, "\",\"pid\":%d,\"nodes\":%u", getpid(), nodes);
+    print_waits(out, settings);
     fprintf(out, ",\"domain_size\":%" PRId64, domain_size);
 #define FIELD(half, name) fprintf(out, ",\"" #name "\":%" PRId64, tally->half.name)
     FIELD(sums, staged_bytes);
@@ -135,13 +148,19 @@ static void report_own_output(void)
     (void)append(line, strlen(line));
 }
 
+void report_rename_wait(int64_t ns)
+{
+    rename_ns += ns;
+}
+
 void report_finish(int64_t finalize_ns)
 {
-    char line[128];
+    char line[160];
     int64_t waited_ns = atomic_exchange(&posix_ns, 0);
     text_format(line, sizeof line,
-                "{\"pid\":%d,\"finalize_ns\":%" PRId64 ",\"posix_ns\":%" PRId64 "}\n", getpid(),
-                finalize_ns, waited_ns);
+                "{\"pid\":%d,\"finalize_ns\":%" PRId64 ",\"posix_ns\":%" PRId64
+                ",\"rename_ns\":%" PRId64 "}\n",
+                getpid(), finalize_ns, waited_ns, atomic_exchange(&rename_ns, 0));
     if ((finalize_ns || waited_ns) && has_file() && !append(line, strlen(line)))
         untold_ns += finalize_ns + waited_ns;
     account_add(NULL, finalize_ns + waited_ns);

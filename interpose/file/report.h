@@ -16,5 +16,7 @@ void report_file(const char *path, const struct tally *tally, const struct setti
                  uint32_t nodes, int64_t domain_size);
 /* A POSIX call has waited this long for a drain. */
 void report_posix_wait(int64_t ns);
+/* This much of that was a rename's or a deletion's, for a file that was closed early. */
+void report_rename_wait(int64_t ns);
 /* At MPI_Finalize, which took this long on top, and again at exit for what is new since. */
 void report_finish(int64_t finalize_ns);
