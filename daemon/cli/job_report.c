@@ -10,7 +10,9 @@
 /* One process's account of one file. */
 struct line {
     int64_t pid, staged_bytes, exchanged_bytes;
-    char *path, *close, *sync;
+    int64_t rename_ns; /* a part of posix_ns */
+    char *path, *overlap, *close, *sync, *rename;
+    bool close_is_set, sync_is_set, rename_is_set;
     struct blocked blocked;
 };
 
@@ -18,9 +20,15 @@ static const struct field line_fields[] = {
     FIELD(line, pid, NUMBER),
     FIELD(line, staged_bytes, NUMBER),
     FIELD(line, exchanged_bytes, NUMBER),
+    FIELD(line, rename_ns, NUMBER),
     FIELD(line, path, TEXT),
+    FIELD(line, overlap, TEXT),
     FIELD(line, close, TEXT),
     FIELD(line, sync, TEXT),
+    FIELD(line, rename, TEXT),
+    FIELD(line, close_is_set, FLAG),
+    FIELD(line, sync_is_set, FLAG),
+    FIELD(line, rename_is_set, FLAG),
     {0},
 };
 
@@ -67,6 +75,14 @@ static struct process_times *times_of(struct reading *reading, int64_t pid)
     return times;
 }
 
+/* Under `overlap`, a close that waits unasked had no choice. */
+static void add_avoidable(struct avoidable *sum, const struct line *line, struct avoidable one)
+{
+    if (!line->staged_bytes || !one.waits || (!one.is_set && !strcmp(line->overlap, "enable")))
+        return;
+    *sum = (struct avoidable){add_numbers(sum->ns, one.ns), true, sum->is_set || one.is_set};
+}
+
 static void add_times(struct reading *reading, const struct line *line)
 {
     struct process_times *times = times_of(reading, line->pid);
@@ -76,12 +92,17 @@ static void add_times(struct reading *reading, const struct line *line)
                              in->close_ns, in->posix_ns, in->finalize_ns};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         times->all_ns = add_numbers(times->all_ns, parts[i]);
-    if (line->staged_bytes && !strcmp(line->close, "wait")) {
-        times->avoidable_close_ns = add_numbers(times->avoidable_close_ns, in->close_ns);
-        times->waited_in_close = true;
-    }
-    if (line->staged_bytes && !strcmp(line->sync, "global"))
-        times->avoidable_sync_ns = add_numbers(times->avoidable_sync_ns, in->sync_ns);
+    add_avoidable(
+        &times->close, line,
+        (struct avoidable){in->close_ns, !strcmp(line->close, "wait"), line->close_is_set});
+    add_avoidable(
+        &times->sync, line,
+        (struct avoidable){in->sync_ns, !strcmp(line->sync, "global"), line->sync_is_set});
+    add_avoidable(&times->rename, line,
+                  (struct avoidable){0, !strcmp(line->rename, "wait"), line->rename_is_set});
+    /* The process reports its renames last, in a line that names no file. */
+    if (times->rename.waits)
+        times->rename.ns = add_numbers(times->rename.ns, line->rename_ns);
     if (times->all_ns >= reading->report.slowest.all_ns)
         reading->report.slowest = *times;
 }

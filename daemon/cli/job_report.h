@@ -10,12 +10,18 @@ struct blocked {
     int64_t write_ns, open_ns, fence_ns, sync_ns, close_ns, posix_ns, finalize_ns;
 };
 
+/* A wait for the drain that one of the keys of `overlap` would hide. */
+struct avoidable {
+    int64_t ns;
+    bool waits;  /* for some staged file, the key has the value that waits */
+    bool is_set; /* and is set itself, so that `overlap` would not change it */
+};
+
 struct process_times {
     int64_t pid;
     struct blocked blocked;
     int64_t all_ns;
-    int64_t avoidable_close_ns, avoidable_sync_ns; /* what a setting would hide */
-    bool waited_in_close;
+    struct avoidable close, sync, rename;
 };
 
 struct direct_bytes {

@@ -67,22 +67,30 @@ static void say_blocked(const struct process_times *times)
 
 static void say_advice(const struct process_times *times)
 {
-    int64_t close = times->avoidable_close_ns;
-    int64_t sync = times->avoidable_sync_ns;
-    int64_t waited = close + sync;
+    const struct {
+        const struct avoidable *wait;
+        const char *name, *option;
+    } keys[] = {{&times->sync, "sync", " --sync=local"},
+                {&times->close, "close", " --close=finalize"},
+                {&times->rename, "renames", " --rename=defer"}};
+    int64_t waited = times->sync.ns + times->close.ns + times->rename.ns;
     if (waited < ADVICE_FROM_NS || waited <= times->all_ns / 2)
         return;
-    bool in_sync = sync > waited / 10, in_close = close > waited / 10;
-    /* What a local sync no longer waits for, a waiting close would. */
-    bool early_close = times->waited_in_close;
+    char calls[48] = "", options[64] = "";
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        size_t used = strlen(calls);
+        if (keys[i].wait->ns > waited / 10)
+            text_format(calls + used, sizeof calls - used, "%s%s", used ? " and " : "",
+                        keys[i].name);
+        /* What one call no longer waits for, a later one would. */
+        used = strlen(options);
+        if (*calls && keys[i].wait->is_set)
+            text_copy(options + used, sizeof options - used, keys[i].option);
+    }
     say(SAY_WARN,
-        "most of that, %s, was waiting for the drain in %s; to hide it behind compute, use%s%s "
-        "(man spillway says what that gives up)",
-        time_of(waited).text,
-        in_sync && in_close ? "sync and close"
-        : in_sync           ? "sync"
-                            : "close",
-        in_sync ? " --sync=local" : "", early_close ? " --close=finalize" : "");
+        "most of that, %s, was waiting for the drain in %s; to hide it behind compute, use "
+        "--overlap%s (man spillway says what that gives up)",
+        time_of(waited).text, calls, options);
 }
 
 /* The kernel adds a child's count to that of the process that has waited for it. */

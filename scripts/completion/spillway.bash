@@ -16,7 +16,7 @@ _spillway_value() {
     --socket | --to) _spillway_files -f -- "$4" ;;
     *)
         # The line below an option lists its values. Only a list of plain words is of use.
-        choices=$("$1" "$2" --help 2>/dev/null | grep -F -A 1 -e "  $3=" |
+        choices=$("$1" "$2" --help 2>/dev/null | grep -F -A 1 -e "  $3=" -e "  $3[=" |
             sed -nE '2s/^ *([a-z]+(, [a-z]+)+) \(default.*/\1/p')
         _spillway_offer -W "${choices//,/}" -- "$4"
         ;;

@@ -70,7 +70,7 @@ reporting() {
 @test "run accepts every option that its help lists" {
     local options
     mapfile -t options < <(spillway run --help |
-        sed -nE '/^  --[a-z_]+=VALUE/ {N; s/^  (--[a-z_]+=).*\(default: (.*)\)$/\1\2/p}')
+        sed -nE '/^  --[a-z_]+\[?=VALUE/ {N; s/^  (--[a-z_]+).*\(default: (.*)\)$/\1=\2/p}')
     ((${#options[@]} > 10 && ${#options[@]} == $(spillway run --help | grep -c =VALUE)))
     spillway run "${options[@]}" true
     run -2 spillway run --user_spools=disable true
@@ -175,9 +175,15 @@ reporting() {
     local file='"path": "/a", "staged_bytes": 1, "write_ns": 1000000000'
     local modes='"close": "wait", "sync": "global"'
     run -0 reporting "{$file, $modes, \"close_ns\": 9000000000}"
-    [[ $output == *'9.00 s, was waiting for the drain in close'*'use --close=finalize '* ]]
+    [[ $output == *'9.00 s, was waiting for the drain in close'*'use --overlap (man '* ]]
     run -0 reporting "{$file, $modes, \"sync_ns\": 9000000000}"
-    [[ $output == *'in sync;'*'use --sync=local --close=finalize '* ]]
+    [[ $output == *'in sync;'*'use --overlap (man '* ]]
+    run -0 reporting "{$file, $modes, \"sync_ns\": 9e9, \"close_is_set\": true}"
+    [[ $output == *'in sync;'*'use --overlap --close=finalize (man '* ]]
+    run -0 reporting "{$file, $modes, \"close_ns\": 9e9, \"overlap\": \"enable\"}"
+    [[ $output != *'use --'* ]]
+    run -0 reporting "{$file, \"rename\": \"wait\"}" '{"posix_ns": 9e9, "rename_ns": 1e9}'
+    [[ $output != *'use --'* ]]
     run -0 reporting "{$file, $modes, \"close_ns\": 900000000}"
     [[ $output != *'use --'* ]]
     run -0 reporting "{$file, \"close\": \"detach\", \"sync\": \"local\", \"sync_ns\": 9000000000}"
@@ -189,7 +195,24 @@ reporting() {
 
 @test "a job that waits for a slow drain gets the advice" {
     run -0 spillway run --bandwidth=2M "$(job)" write data size=4194304
-    [[ $output == *'use --close=finalize'* ]]
+    [[ $output == *'in close;'*'use --overlap (man '* ]]
+}
+
+@test "a job whose rename waits gets the advice, with the key that overlap would not change" {
+    run -0 spillway run --bandwidth=2M --close=finalize --rename=wait "$(job)" write data \
+        size=3145728 style=rename
+    [[ $output == *'in renames;'*'use --overlap --rename=defer (man '* ]]
+}
+
+@test "--overlap needs no value, and takes one only after an equals sign" {
+    run -0 spillway run --log=error --overlap printenv SPILLWAY_OVERLAP
+    [[ $output == enable ]]
+    SPILLWAY_OVERLAP=enable run -0 spillway run --log=error --overlap=disable printenv SPILLWAY_OVERLAP
+    [[ $output == disable ]]
+    run -2 spillway run --overlap=soon true
+    [[ $output == *'enable, disable'* ]]
+    run -0 spillway run --help
+    [[ $output == *'--overlap[=VALUE] '*'close=finalize, sync=local, rename=defer'* ]]
 }
 
 @test "check stages and drains a write, and leaves nothing behind" {
@@ -238,6 +261,7 @@ completions() {
     [[ $(completions re) == 'resume recover' ]]
     [[ $(completions status --w) == --watch ]]
     [[ $(completions run --cl) == --close= ]]
+    [[ $(completions run --ov) == --overlap && $(completions run --overlap = d) == disable ]]
     [[ $(completions run --close =) == 'wait finalize detach' ]]
     [[ $(completions run --sync = local --flush = on) == onclose ]]
     [[ $(completions run --sync = local spillwayd) == spillwayd* ]]

@@ -10,6 +10,7 @@ declare -gA HINT=(
     [cache]=local_cache [spool]=local_cache_path [flush]=local_cache_flush_flag
     [discard]=local_cache_discard_flag [close]=local_cache_close [sync]=local_cache_sync
     [independent]=local_cache_independent [fence_limit]=local_cache_fence_limit
+    [overlap]=local_cache_overlap [rename]=local_cache_rename
 )
 
 configure() {
@@ -97,6 +98,23 @@ show_effects() {
         local_cache_sync=global local_cache_discard_flag=enable local_cache_independent=auto
     equal "$(reported staged_bytes)" "$SHARE"
     run ! spillway recover data --to copy
+}
+
+@test "overlap changes three defaults, but no key that is set itself, even in a weaker place" {
+    through rule overlap=enable data
+    in_force data local_cache_overlap=enable local_cache_close=finalize local_cache_sync=local \
+        local_cache_rename=defer
+    configure <<<"close = \"wait\"; rules = ({ path = \"$WORK\"; sync = \"global\"; });"
+    SPILLWAY_RENAME=wait segments 1 -g -h local_cache_overlap=enable data >hints
+    in_force data local_cache_overlap=enable local_cache_close=wait local_cache_sync=global \
+        local_cache_rename=wait
+    configure <<<'overlap = "enable";'
+    segments 1 -g -h local_cache_sync=global data >hints
+    in_force data local_cache_close=finalize local_cache_sync=global local_cache_rename=defer
+    SPILLWAY_OVERLAP=disable segments 1 -g data >hints
+    in_force data local_cache_overlap=disable local_cache_close=wait local_cache_sync=global \
+        local_cache_rename=wait
+    equal "$(reported staged_bytes)" $((4 * SHARE))
 }
 
 @test "fence_limit ends the staging of a file that is read after every write" {
