@@ -6,7 +6,7 @@ spillway - stage an MPI job's writes on its nodes, and watch them drain
 
 # SYNOPSIS
 
-*spillway run* [*--*_KEY_=_VALUE_...] _COMMAND_ [_ARGUMENT_...]++
+*spillway run* [*--overlap*] [*--*_KEY_=_VALUE_...] _COMMAND_ [_ARGUMENT_...]++
 *spillway status* [*--json*] [*--watch*] [_FILE_|_DIRECTORY_...]++
 *spillway status --metrics*++
 *spillway wait* [*--timeout*=_TIME_] [*--user*=_USER_] [*--job*=_ID_|_FILE_|_DIRECTORY_...]++
@@ -91,7 +91,9 @@ it covers all users. Every command takes *--help*, *--version*,
 # CLOSING EARLY
 
 By default *MPI_File_close* and *MPI_File_sync* succeed only when the data is
-durable on the parallel file system. These settings hide that wait.
+durable on the parallel file system. *--overlap* hides that wait: it makes
+*--close=finalize*, *--sync=local* and *--rename=defer* the defaults. A key that
+is set itself wins.
 
 *--close=finalize*
 	Close returns once the data is logged. A failed drain is reported at the
@@ -108,6 +110,11 @@ durable on the parallel file system. These settings hide that wait.
 	Sync waits only until the log is durable in the spool. The data survives a
 	crash or a reboot, but not the loss of the node's disk, and other programs
 	do not see it yet.
+
+*--rename=defer*
+	After an early close, renames and deletions in the file's directory return
+	at once. They are done in order after the drain, and not at all if it fails.
+	Until then, a program without the preload sees the old names.
 
 # EXIT STATUS
 
@@ -143,7 +150,7 @@ durable on the parallel file system. These settings hide that wait.
 
 Hide checkpoints behind compute:
 
-	spillway run --close=finalize mpiexec -n 8 ./app
+	spillway run --overlap mpiexec -n 8 ./app
 
 Use a file once it has landed:
 
