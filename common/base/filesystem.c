@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 enum {
     FUSE = 0x65735546,
@@ -170,4 +171,12 @@ void filesystem_refresh_directory(const struct filesystem *filesystem, int direc
     if (fd < 0)
         (void)sys_fresh_size(directory);
     sys_close(&fd);
+}
+
+/* A client may trust a name for a while, but not when it is to create it. No directory can be
+ * linked, so this always fails. */
+void filesystem_refresh_name(const struct filesystem *filesystem, int directory, const char *name)
+{
+    if (filesystem->stale)
+        (void)!linkat(directory, ".", directory, name, 0);
 }

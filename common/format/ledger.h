@@ -31,6 +31,7 @@ enum ledger_flag {
     LEDGER_LOCKS = 1 << 4,      /* its maker locked node 0's page, where locks cross nodes */
     LEDGER_NAMELESS = 1 << 5,   /* it has given up the name that is made from `name` */
     LEDGER_DELETED = 1 << 6,    /* the job has unlinked the file */
+    LEDGER_DEFERS = 1 << 7,     /* it may have a plan, which all of its daemons know how to run */
 };
 
 /* Inode numbers are used again, and the time of birth tells their bearers apart. */

@@ -4,6 +4,7 @@
 #include "common/format/entry.h"
 #include "common/format/ledger.h"
 #include "common/format/log.h"
+#include "common/format/plan.h"
 
 ASSERT_SIZE(stamp, 16);
 ASSERT_OFFSET(stamp, magic, 8);
@@ -129,6 +130,16 @@ ASSERT_OFFSET(ledger_page, host, 88);
 ASSERT_OFFSET(ledger_page, text, 160);
 ASSERT_OFFSET(ledger_page, annex, 480);
 ASSERT_OFFSET(page_annex, flags, 16);
+
+ASSERT_SIZE(operation, 592);
+ASSERT_OFFSET(operation, open_id, 16);
+ASSERT_OFFSET(operation, inode, 24);
+ASSERT_OFFSET(operation, asked_ns, 32);
+ASSERT_OFFSET(operation, moved, 40);
+ASSERT_OFFSET(operation, victim, 56);
+ASSERT_OFFSET(operation, victim_mtime_ns, 72);
+ASSERT_OFFSET(operation, source, 80);
+ASSERT_OFFSET(operation, name, 336);
 
 _Static_assert(sizeof(struct segment_header) <= SEGMENT_HEADER_SIZE, "it fits its room");
 _Static_assert(MAX(sizeof(struct ledger_header), sizeof(struct ledger_page)) <= LEDGER_PAGE,

@@ -66,6 +66,8 @@ enum message_flag {
     /* HELLO reply: the daemon knows this flag. CLOSE: it comes with the two descriptors, and the
      * daemon must flush the target before the file is finished. */
     FLAG_FLUSH = 1 << 18,
+    /* HELLO reply: it runs a ledger's plan. CLOSE: the job may be about to add to one. */
+    FLAG_PLANS = 1 << 21,
 };
 
 struct attach_request {

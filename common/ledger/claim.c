@@ -6,9 +6,11 @@
  * caller that is only stalled, and shows when the file is a dead caller's. */
 #include "common/ledger/claim.h"
 
+#include "common/base/say.h"
 #include "common/base/sys.h"
 #include "common/base/text.h"
 #include "common/ledger/locks.h"
+#include "common/ledger/plan.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -178,7 +180,7 @@ static int unlink_in(const struct claim *claim, int directory, struct error *err
     return claim_unlink(claim, directory, name, error);
 }
 
-int claim_unlink_all(const struct claim *claim, struct error *error)
+static int unlink_names(const struct claim *claim, struct error *error)
 {
     const struct ledger_location *location = &claim->location;
     const struct header_annex *annex = &claim->ledger.header.annex;
@@ -199,13 +201,26 @@ int claim_unlink_all(const struct claim *claim, struct error *error)
                : 0;
 }
 
+static int end_plan_and_unlink(struct claim *claim, enum plan_ending ending, struct error *error)
+{
+    int dropped = plan_end(&claim->ledger, claim->location.directory, ending, error);
+    if (dropped > 0)
+        say(SAY_WARN, "%s", error->text);
+    return dropped < 0 ? -1 : unlink_names(claim, error);
+}
+
+int claim_unlink_all(struct claim *claim, struct error *error)
+{
+    return end_plan_and_unlink(claim, PLAN_RUN_OR_DROP, error);
+}
+
 int ledger_remove(const struct ledger_location *location, uint64_t open_id, struct error *error)
 {
     struct claim claim;
     int result = claim_take(location, open_id, CLAIM_NAMES, NULL, &claim, error);
     if (result <= 0)
         return result;
-    if (claim_unlink_all(&claim, error) == 0)
+    if (end_plan_and_unlink(&claim, PLAN_RUN_OR_KEEP, error) == 0)
         return claim_release(&claim, error) < 0;
     (void)claim_release(&claim, &(struct error){0});
     return -1;

@@ -31,10 +31,12 @@ int claim_release(struct claim *claim, struct error *error);
 
 /* Removes that name if it leads to the claimed ledger. */
 int claim_unlink(const struct claim *claim, int directory, const char *name, struct error *error);
-/* The same for each name that its header tells of, and the one that it was claimed by. */
-int claim_unlink_all(const struct claim *claim, struct error *error);
+/* The same for each name that its header tells of, and the one that it was claimed by. First
+ * it runs the ledger's plan, or drops it with a warning. */
+int claim_unlink_all(struct claim *claim, struct error *error);
 
-/* Succeeds too if that ledger is already gone. Returns 1, with `error`, if its claim is left. */
+/* Succeeds too if that ledger is already gone. Returns 1, with `error`, if its claim is left.
+ * Fails with PLAN_STUCK rather than drop a plan. */
 int ledger_remove(const struct ledger_location *location, uint64_t open_id, struct error *error);
 /* Sets and clears flags of the header. Returns 1, or 0 if that ledger is gone, or -1. */
 int ledger_change_flags(const struct ledger_location *location, uint64_t open_id, uint32_t set,

@@ -2,6 +2,7 @@
  * on all nodes know. The plain name moves with the file, and another directory gets both names. */
 #include "common/ledger/follow.h"
 
+#include "common/base/path.h"
 #include "common/base/sys.h"
 #include "common/base/text.h"
 #include "common/ledger/claim.h"
@@ -91,23 +92,10 @@ static int move(struct claim *claim, const struct ledger_target *target, struct 
     return 0;
 }
 
-static const char *last_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-static int open_parent(int directory, const char *path)
-{
-    char parent[PATH_MAX];
-    text_format(parent, sizeof parent, "%.*s.", (int)(last_name(path) - path), path);
-    return openat(directory, parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
-}
-
 bool ledger_precede_rename(const struct ledger_location *ledger, int directory,
                            const char *new_path)
 {
-    int parent = ledger_is_plain_name(ledger->name) ? -1 : open_parent(directory, new_path);
+    int parent = ledger_is_plain_name(ledger->name) ? -1 : path_open_parent(directory, new_path);
     bool linked =
         parent >= 0 && linkat(ledger->directory, ledger->name, parent, ledger->name, 0) == 0;
     sys_close(&parent);
@@ -117,7 +105,7 @@ bool ledger_precede_rename(const struct ledger_location *ledger, int directory,
 void ledger_retract_rename(const struct ledger_location *ledger, int directory,
                            const char *new_path)
 {
-    int parent = open_parent(directory, new_path);
+    int parent = path_open_parent(directory, new_path);
     (void)unlinkat(parent, ledger->name, 0);
     sys_close(&parent);
 }
@@ -130,8 +118,9 @@ int ledger_follow_rename(const struct ledger_location *ledger, uint64_t open_id,
     int result = claim_await(ledger, open_id, CLAIM_NAMES, &claim, error);
     if (result <= 0)
         return result;
-    text_format(last, sizeof last, "/%s", last_name(new_path)); /* no more of the path is used */
-    struct ledger_target target = {open_parent(directory, new_path), last,
+    text_format(last, sizeof last, "/%s",
+                path_last_name(new_path)); /* no more of the path is used */
+    struct ledger_target target = {path_open_parent(directory, new_path), last,
                                    ledger_target_id(&claim.ledger.header)};
     result = target.directory < 0 ? error_system(error, "its ledger cannot follow it")
                                   : move(&claim, &target, error);

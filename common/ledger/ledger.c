@@ -54,8 +54,7 @@ static ssize_t read_fresh(struct ledger *ledger, void *pages, size_t bytes, off_
     return has_grown ? read_uncached(ledger, pages, bytes, offset) : got;
 }
 
-/* Copies the first `size` bytes of each page. What lies past the end reads as zeros. */
-static int read_blocks(struct ledger *ledger, uint32_t first, uint32_t count, void *blocks,
+int ledger_read_blocks(struct ledger *ledger, uint32_t first, uint32_t count, void *blocks,
                        size_t size, struct error *error)
 {
     size_t bytes = (size_t)count * LEDGER_PAGE;
@@ -82,7 +81,7 @@ static int write_pages(struct ledger *ledger, uint32_t first, const void *pages,
     return 0;
 }
 
-static int write_block(struct ledger *ledger, uint32_t index, const void *block, size_t size,
+int ledger_write_block(struct ledger *ledger, uint32_t index, const void *block, size_t size,
                        struct error *error)
 {
     _Alignas(LEDGER_PAGE) char page[LEDGER_PAGE] = {0};
@@ -92,8 +91,8 @@ static int write_block(struct ledger *ledger, uint32_t index, const void *block,
 
 int ledger_reread_header(struct ledger *ledger, struct error *error)
 {
-    if (read_blocks(ledger, LEDGER_HEADER_PAGE, 1, &ledger->header, sizeof ledger->header, error) <
-        0)
+    if (ledger_read_blocks(ledger, LEDGER_HEADER_PAGE, 1, &ledger->header, sizeof ledger->header,
+                           error) < 0)
         return -1;
     return ledger_check_header(&ledger->header, error);
 }
@@ -101,13 +100,15 @@ int ledger_reread_header(struct ledger *ledger, struct error *error)
 int ledger_write_header(struct ledger *ledger, struct error *error)
 {
     ledger_seal_header(&ledger->header);
-    return write_block(ledger, LEDGER_HEADER_PAGE, &ledger->header, sizeof ledger->header, error);
+    return ledger_write_block(ledger, LEDGER_HEADER_PAGE, &ledger->header, sizeof ledger->header,
+                              error);
 }
 
 static int read_pages(struct ledger *ledger, uint32_t first, uint32_t count,
                       struct ledger_page *pages, struct error *error)
 {
-    if (read_blocks(ledger, LEDGER_FIRST_NODE_PAGE + first, count, pages, sizeof *pages, error) < 0)
+    if (ledger_read_blocks(ledger, LEDGER_FIRST_NODE_PAGE + first, count, pages, sizeof *pages,
+                           error) < 0)
         return -1;
     for (uint32_t i = 0; i < count; i++)
         ledger_check_page(&pages[i], ledger->header.open_id);
@@ -156,14 +157,14 @@ int ledger_write_page(struct ledger *ledger, uint32_t node, struct ledger_page *
     page->open_id = ledger->header.open_id;
     page->beat = sys_random_id();
     ledger_seal_page(page);
-    return write_block(ledger, LEDGER_FIRST_NODE_PAGE + node, page, sizeof *page, error);
+    return ledger_write_block(ledger, LEDGER_FIRST_NODE_PAGE + node, page, sizeof *page, error);
 }
 
 /* Any change of the value is a ring, so a torn one needs no check. */
 int ledger_read_bell(struct ledger *ledger, uint64_t *value, struct error *error)
 {
     struct ledger_bell bell;
-    if (read_blocks(ledger, LEDGER_BELL_PAGE, 1, &bell, sizeof bell, error) < 0)
+    if (ledger_read_blocks(ledger, LEDGER_BELL_PAGE, 1, &bell, sizeof bell, error) < 0)
         return -1;
     *value = bell.value;
     return 0;
@@ -173,7 +174,7 @@ int ledger_ring(struct ledger *ledger, uint64_t value, struct error *error)
 {
     struct ledger_bell bell = {.value = value};
     stamp_seal(&bell.stamp, sizeof bell, LEDGER_BELL_MAGIC, LEDGER_VERSION);
-    return write_block(ledger, LEDGER_BELL_PAGE, &bell, sizeof bell, error);
+    return ledger_write_block(ledger, LEDGER_BELL_PAGE, &bell, sizeof bell, error);
 }
 
 /* GPFS and BeeGFS heed O_DIRECT only at the open. But refused at a creating open it would leave the
@@ -248,8 +249,6 @@ static int write_draft(struct ledger *ledger, struct ledger_draft *draft, struct
 {
     _Alignas(LEDGER_PAGE) char pages[LEDGER_FIRST_NODE_PAGE + 1][LEDGER_PAGE] = {0};
     struct ledger_header *header = &draft->header;
-    if (ledger_examine(ledger->fd, "", 0, &ledger->file) < 0)
-        return error_system(error, "cannot examine the ledger");
     follow_mode(ledger, draft);
     if (header->flags & LEDGER_LOCKS && !lock_node(ledger->fd, 0))
         header->flags &= ~(uint32_t)LEDGER_LOCKS;
@@ -269,13 +268,26 @@ static int write_draft(struct ledger *ledger, struct ledger_draft *draft, struct
     return was_direct == ledger->direct ? 0 : write_draft(ledger, draft, error);
 }
 
+int ledger_create_file(const struct ledger_location *location, mode_t mode, struct ledger *ledger,
+                       struct error *error)
+{
+    if (open_file(location, O_RDWR | O_CREAT | O_EXCL, mode, ledger) < 0)
+        return error_system(error, "cannot make the ledger %s", location->name);
+    if (ledger_examine(ledger->fd, "", 0, &ledger->file) == 0)
+        return 0;
+    error_system(error, "cannot examine the ledger");
+    ledger_close(ledger);
+    unlinkat(location->directory, location->name, 0);
+    return -1;
+}
+
 int ledger_create(const struct ledger_location *location, struct ledger_draft *draft,
                   struct error *error)
 {
     struct ledger ledger;
     draft->lock = -1;
-    if (open_file(location, O_RDWR | O_CREAT | O_EXCL, (draft->mode & 0666) | 0600, &ledger) < 0)
-        return error_system(error, "cannot make the ledger %s", location->name);
+    if (ledger_create_file(location, (draft->mode & 0666) | 0600, &ledger, error) < 0)
+        return -1;
     int result = write_draft(&ledger, draft, error);
     if (result == 0 && draft->header.flags & LEDGER_LOCKS)
         draft->lock = ledger.fd;

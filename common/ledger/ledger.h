@@ -25,7 +25,16 @@ int ledger_open(const struct ledger_location *location, struct ledger *ledger, s
 /* The same without the header. */
 int ledger_open_file(const struct ledger_location *location, struct ledger *ledger,
                      struct error *error);
+/* Makes an empty one. EEXIST if the name is taken. */
+int ledger_create_file(const struct ledger_location *location, mode_t mode, struct ledger *ledger,
+                       struct error *error);
 void ledger_close(struct ledger *ledger);
+
+/* A block is the first `size` bytes of a page. What lies past the end reads as zeros. */
+int ledger_read_blocks(struct ledger *ledger, uint32_t first, uint32_t count, void *blocks,
+                       size_t size, struct error *error);
+int ledger_write_block(struct ledger *ledger, uint32_t index, const void *block, size_t size,
+                       struct error *error);
 
 int ledger_reread_header(struct ledger *ledger, struct error *error);
 int ledger_write_header(struct ledger *ledger, struct error *error);

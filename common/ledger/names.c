@@ -60,7 +60,7 @@ int ledger_make(const struct ledger_target *target, struct ledger_making *making
 }
 
 /* A copy that has been renamed still needs the inode name, to which its pointer leads. */
-static int unlink_everywhere(const struct claim *claim, const struct ledger_target *target,
+static int unlink_everywhere(struct claim *claim, const struct ledger_target *target,
                              struct error *error)
 {
     char name[256];

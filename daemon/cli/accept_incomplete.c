@@ -2,6 +2,7 @@
 
 #include "common/base/say.h"
 #include "common/base/sys.h"
+#include "common/ledger/defer.h"
 #include "common/ledger/locks.h"
 #include "common/ledger/names.h"
 #include "daemon/cli/output.h"
@@ -80,6 +81,17 @@ static int forget(const struct ledger_target *target, const struct ledger_found 
     return result;
 }
 
+/* The file that the plan waits for is not the one named, and stays incomplete. */
+static int drop_plan(const struct named_file *file, const struct ledger_found *found,
+                     struct error *error)
+{
+    int dropped = defer_end(&found->location, found->open_id, error);
+    if (dropped >= 0)
+        printf("%s: %s\n", escaped(file->path).text,
+               dropped ? escaped(error->text).text : "what was deferred is done");
+    return MIN(dropped, 0);
+}
+
 int accept_incomplete(const struct named_file *file, int64_t timeout_ms)
 {
     struct error error;
@@ -87,9 +99,14 @@ int accept_incomplete(const struct named_file *file, int64_t timeout_ms)
     struct ledger_target target = named_file_find(file, &found);
     struct finding finding = named_file_examine(file);
     int result = check_abandoned(&found, patience_for(&finding.view, timeout_ms), &error);
+    bool by_marker = finding.view.by_marker;
     if (result == 0)
-        result = forget(&target, &found, &error);
+        result = by_marker ? drop_plan(file, &found, &error) : forget(&target, &found, &error);
     ledger_found_close(&found);
+    if (result == 0 && by_marker) {
+        finding_free(&finding);
+        return EXIT_DONE;
+    }
     uint64_t accepted = found.open_id;
     (void)named_file_find(file, &found);
     ledger_found_close(&found);

@@ -2,6 +2,7 @@
 
 #include "common/base/sys.h"
 #include "common/base/text.h"
+#include "common/ledger/defer.h"
 #include "common/ledger/list.h"
 #include "common/ledger/locks.h"
 #include "daemon/cli/command.h"
@@ -21,10 +22,26 @@ bool is_directory(const char *name)
     return stat(name, &about) == 0 && S_ISDIR(about.st_mode);
 }
 
+static bool find_by_marker(const struct named_file *file, struct ledger_found *found)
+{
+    int directory = file->location.directory;
+    struct plan plan;
+    struct error ignored;
+    if (plan_find(directory, strrchr(file->path, '/') + 1, &plan, &ignored) <= 0)
+        return false;
+    bool alive = defer_is_alive(&plan, directory, &ignored) != 0;
+    *found = (struct ledger_found){TIE_OWN, plan_ledger(&plan, directory), plan.operations->open_id,
+                                   false};
+    plan_free(&plan);
+    return alive;
+}
+
 struct ledger_target named_file_find(const struct named_file *file, struct ledger_found *found)
 {
+    bool marked = find_by_marker(file, found);
     struct ledger_target target = ledger_target_at(file->location.directory, file->path);
-    ledger_find(&target, found);
+    if (!marked)
+        ledger_find(&target, found);
     if (found->tie == TIE_OTHER)
         found->tie = TIE_NONE;
     return target;
@@ -85,7 +102,9 @@ int named_file_each(const char *name, int (*visit)(const struct named_file *, vo
     }
     int status = EXIT_USAGE;
     /* The ledger comes first: a look for it renews what the mount caches of the directory. */
-    if (ledger_exists(&file.location) > 0 || stat(file.path, &about) == 0)
+    struct ledger_found planned;
+    if (ledger_exists(&file.location) > 0 || find_by_marker(&file, &planned) ||
+        stat(file.path, &about) == 0)
         status = visit(&file, context);
     else
         say(SAY_ERROR, "%s: %s", name, strerror(errno));
@@ -118,6 +137,23 @@ static void read_nodes(struct ledger *ledger, struct ledger_view *view)
     }
 }
 
+static void read_plan(const struct ledger *ledger, int directory, struct ledger_view *view)
+{
+    struct plan plan;
+    struct error error;
+    int found = view->is_copy ? 0 : plan_open(ledger, directory, &plan, &error);
+    if (found < 0)
+        view->error = error;
+    if (found <= 0)
+        return;
+    if (plan.fault.code)
+        view->error = plan.fault;
+    view->operation_count = plan.count;
+    view->operations = plan.operations;
+    plan.operations = NULL;
+    plan_free(&plan);
+}
+
 /* Returns false if the ledger went, or was replaced, during the look. */
 static bool look(const struct ledger_found *found, struct ledger_view *view)
 {
@@ -132,6 +168,7 @@ static bool look(const struct ledger_found *found, struct ledger_view *view)
     view->has_header = true;
     view->header = ledger.header;
     read_nodes(&ledger, view);
+    read_plan(&ledger, found->location.directory, view);
     ledger_refresh(&found->location);
     bool stays =
         ledger.header.open_id == found->open_id &&
@@ -147,8 +184,12 @@ struct finding named_file_examine(const struct named_file *file)
     for (int tries = 0; !settled && tries < MOST_LOOKS; tries++) {
         struct ledger_found found;
         finding_free(&finding);
-        (void)named_file_find(file, &found);
-        settled = look(&found, &finding.view);
+        struct ledger_target target = named_file_find(file, &found);
+        struct ledger_view *view = &finding.view;
+        settled = look(&found, view);
+        view->by_marker = target.id.inode != view->header.inode &&
+                          plan_fate_of(view->operations, view->operation_count,
+                                       ledger_target_name(&target)) != NAME_UNTOUCHED;
         ledger_found_close(&found);
     }
     finding.verdict = verdict_of(&finding.view);
@@ -160,4 +201,5 @@ void finding_free(struct finding *finding)
 {
     free(finding->view.pages);
     free(finding->view.dead);
+    free(finding->view.operations);
 }

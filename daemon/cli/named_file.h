@@ -16,7 +16,8 @@ struct named_file {
 int named_file_each(const char *name, int (*visit)(const struct named_file *file, void *context),
                     void *context);
 bool is_directory(const char *name);
-/* Finds its ledger. One that is another file's counts as TIE_NONE. Release with ledger_found_close.
+/* Finds its ledger, or that of a plan which concerns its name. One that is another file's counts as
+ * TIE_NONE. Release with ledger_found_close.
  */
 struct ledger_target named_file_find(const struct named_file *file, struct ledger_found *found);
 

@@ -39,9 +39,12 @@ static int locate(struct mender *mender, struct error *error)
     if (finding.view.has_header)
         text_format(mender->open_id, sizeof mender->open_id, "%016" PRIx64,
                     finding.view.header.open_id);
+    /* For a name that waits for another file, that one is drained, but never forced or given up. */
+    bool stands_in = finding.view.by_marker && mender->request.message.type == MESSAGE_RECOVER &&
+                     !mender->invocation->force && !mender->invocation->to;
+    struct stat about = {.st_ino = finding.view.header.inode};
     finding_free(&finding);
-    struct stat about;
-    if (stat(named->path, &about) == 0)
+    if (stands_in || stat(named->path, &about) == 0)
         text_format(mender->inode, sizeof mender->inode, "%ju", (uintmax_t)about.st_ino);
     return 0;
 }

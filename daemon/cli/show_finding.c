@@ -29,6 +29,9 @@ void show_finding(const struct finding *finding, FILE *to, const char *prefix)
     fprintf(to, "%s%s\n", *verdict->why ? ": " : "", escaped(verdict->why).text);
     if (verdict->state == VERDICT_COMPLETE)
         return;
+    for (uint32_t i = 0; i < view->operation_count; i++)
+        fprintf(to, "  deferred until %s is complete: %s\n", escaped(view->header.name).text,
+                escaped(operation_describe(&view->operations[i]).text).text);
     /* Nodes in trouble come first, so that a long list does not hide them. */
     size_t unfinished = 0;
     for (int troubled = 1; troubled >= 0; troubled--) {
@@ -56,6 +59,14 @@ static json_t *describe_node(uint32_t node, const struct ledger_page *page, bool
                      (json_int_t)clamp_number(page->pending_bytes), "dead", dead);
 }
 
+static json_t *describe_operation(const struct operation *operation)
+{
+    if (!operation_renames(operation))
+        return json_pack("{ss ss}", "call", "unlink", "name", escaped(operation->name).text);
+    return json_pack("{ss ss ss}", "call", "rename", "name", escaped(operation->source).text, "to",
+                     escaped(operation->name).text);
+}
+
 json_t *show_finding_as_json(const struct finding *finding)
 {
     const struct verdict *verdict = &finding->verdict;
@@ -66,9 +77,12 @@ json_t *show_finding_as_json(const struct finding *finding)
     json_t *nodes = json_array();
     for (uint32_t i = 0; i < view->page_count; i++)
         json_array_append_new(nodes, describe_node(i, &view->pages[i], view_says_dead(view, i)));
-    return json_pack("{ss ss sI ss so so so}", "path", escaped(finding->path).text, "state",
+    json_t *deferred = json_array();
+    for (uint32_t i = 0; i < view->operation_count; i++)
+        json_array_append_new(deferred, describe_operation(&view->operations[i]));
+    return json_pack("{ss ss sI ss so so so so}", "path", escaped(finding->path).text, "state",
                      verdict_name(verdict->state), "pending_bytes",
                      (json_int_t)verdict->pending_bytes, "job", escaped(view->header.job).text,
                      "open_id", text_or_null(open_id), "error", text_or_null(verdict->why), "nodes",
-                     nodes);
+                     nodes, "deferred", deferred);
 }

@@ -88,6 +88,10 @@ struct verdict verdict_of(const struct ledger_view *view)
         return conclude(VERDICT_FAILED, view->error.text);
     struct census census = count_nodes(view);
     struct verdict verdict = weigh(view, &census);
+    if (view->operation_count > 0 && verdict.state == VERDICT_COMPLETE) {
+        verdict = conclude(VERDICT_PENDING, "it has drained. To finish, run: spillway wait");
+        verdict.only_plan_is_left = true;
+    }
     verdict.pending_bytes = census.pending_bytes;
     return verdict;
 }

@@ -4,6 +4,7 @@
 #include "daemon/cli/wait.h"
 
 #include "common/base/sys.h"
+#include "common/ledger/defer.h"
 #include "common/ledger/wait.h"
 #include "daemon/cli/named_file.h"
 #include "daemon/cli/node_status.h"
@@ -185,16 +186,40 @@ static bool is_coming_back(const struct waiter *waiter, const struct finding *fi
     return draining;
 }
 
+/* A daemon runs the plan as it finishes. Returns -1 if that has not happened, and fails here too.
+ */
+static int end_plan(const struct named_file *file, int64_t drained_ms)
+{
+    struct ledger_found found;
+    struct error error;
+    int64_t waited_ms = now_ms() - drained_ms;
+    if (waited_ms < DEFER_DAEMONS_TURN_MS)
+        return 0;
+    (void)named_file_find(file, &found);
+    int result = found.tie == TIE_OWN ? defer_end(&found.location, found.open_id, &error) : 0;
+    ledger_found_close(&found);
+    if (result == 0 || (result < 0 && waited_ms < DEFER_PATIENCE_MS))
+        return 0;
+    say(SAY_ERROR, "%s: %s", file->path, error.text);
+    return -1;
+}
+
 /* The verdict decides, not the ledger's going: another open may have taken its place. */
 static int wait_for_file(const struct named_file *file, void *context)
 {
     struct waiter *waiter = context;
-    for (;;) {
+    for (int64_t drained_ms = 0;;) {
         struct error error;
         enum ledger_outcome outcome = follow_ledger(waiter, file, &error);
         bool broken = outcome == LEDGER_BROKEN || outcome == LEDGER_TROUBLE;
         struct finding finding = named_file_examine(file);
         int status = finding.exit_status;
+        bool due = outcome == LEDGER_ALL_DONE && finding.verdict.only_plan_is_left;
+        drained_ms = !due ? 0 : drained_ms ? drained_ms : now_ms();
+        if (due && end_plan(file, drained_ms) < 0) {
+            finding_free(&finding);
+            return EXIT_FAILED;
+        }
         if (status == EXIT_PENDING && broken && error.code != ETIMEDOUT &&
             is_coming_back(waiter, &finding))
             broken = false;

@@ -15,7 +15,8 @@ enum {
     SMALL_RECORD = 128 * 1024,
     BURST_LOOK_MS = 5,
     LONGEST_BURST_MS = 250,
-    CLOSING_MS = 10, /* for the rest of an early close, before a drain fills the link */
+    CLOSING_MS = 10,   /* for the rest of an early close, before a drain fills the link */
+    DEFERRING_MS = 60, /* and for the renames and deletions that may follow it */
 
     /* Less than this takes round trips and not bandwidth, so queueing behind it gains nothing. */
     LEAST_TO_GO_FIRST = 1024 * 1024,
@@ -34,9 +35,9 @@ void drain_pace_after_batch(struct drain_pace *pace, int64_t bytes, int64_t now)
     pace->seen_activity = -1;
 }
 
-void drain_pace_after_early_close(struct drain_pace *pace, int64_t now)
+void drain_pace_after_early_close(struct drain_pace *pace, bool defers, int64_t now)
 {
-    pace->look_ms = now + CLOSING_MS;
+    pace->look_ms = now + (defers ? DEFERRING_MS : CLOSING_MS);
 }
 
 static bool is_bursting(const struct drain_pace *pace, const struct drain_facts *facts)

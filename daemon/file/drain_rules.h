@@ -29,7 +29,7 @@ struct drain_facts {
 
 void drain_pace_wake(struct drain_pace *pace, int64_t now);
 void drain_pace_after_batch(struct drain_pace *pace, int64_t bytes, int64_t now);
-void drain_pace_after_early_close(struct drain_pace *pace, int64_t now);
+void drain_pace_after_early_close(struct drain_pace *pace, bool defers, int64_t now);
 /* The batch is due if the result is not after `now_ms`. Else ask again then, unless it is NEVER. */
 int64_t drain_due(struct drain_pace *pace, const struct drain_facts *facts);
 

@@ -270,10 +270,10 @@ int64_t draining_step(struct file *file)
     return due > now ? due : start_due_batch(file, urgent, checked);
 }
 
-void draining_note_early_close(struct file *file)
+void draining_note_early_close(struct file *file, bool defers)
 {
     if (file->state != FILE_OPEN)
-        drain_pace_after_early_close(&file->draining->pace, now_ms());
+        drain_pace_after_early_close(&file->draining->pace, defers, now_ms());
 }
 
 void draining_retry_now(struct file *file)

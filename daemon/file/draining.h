@@ -12,7 +12,7 @@ int64_t draining_step(struct file *file);
 
 /* Whether an earlier checkpoint drains first, unless someone waits for this very file. */
 bool draining_is_behind(const struct file *file);
-void draining_note_early_close(struct file *file);
+void draining_note_early_close(struct file *file, bool defers);
 /* Cuts short the pause after a failure. */
 void draining_retry_now(struct file *file);
 /* Custody is not checked until that ticket is served or refused. */

@@ -24,7 +24,7 @@ static int greet(struct connection *connection, const struct message *request)
     reply.hello.pid = getpid();
     if (server->options.on_demand)
         reply.flags = FLAG_ON_DEMAND | (*sys_job_id() ? FLAG_IN_JOB : 0);
-    reply.flags |= FLAG_FLUSH | FLAG_BY_INODE;
+    reply.flags |= FLAG_FLUSH | FLAG_BY_INODE | FLAG_PLANS;
     reply.flags |= server->accounts.files ? FLAG_ACCOUNTS : 0;
     text_copy(reply.text, sizeof reply.text, server->options.folder);
     connection_reply(connection, &reply, server->control_fd);
@@ -198,7 +198,7 @@ static int close_log(struct connection *connection, const struct message *reques
     if (!(request->flags & FLAG_NO_WAIT) || reports_is_shared(file) ||
         health_is_stuck(file->health.state) || file_has_loss(file))
         return await(connection, WAIT_OUTCOME, file);
-    draining_note_early_close(file);
+    draining_note_early_close(file, request->flags & FLAG_PLANS);
     return await(connection, WAIT_TRUE_PAGE, file);
 }
 

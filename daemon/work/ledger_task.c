@@ -1,9 +1,11 @@
 #include "daemon/work/ledger_task.h"
 
+#include "common/base/say.h"
 #include "common/base/sys.h"
 #include "common/ledger/claim.h"
 #include "common/ledger/find.h"
 #include "common/ledger/locks.h"
+#include "common/ledger/plan.h"
 #include "daemon/work/custody.h"
 
 #include <fcntl.h>
@@ -90,10 +92,10 @@ static bool remove_alone(struct ledger_task *task, const struct ledger_location 
     if (identity->nodes > 1 || task->page.state != NODE_DONE ||
         claim_take(location, identity->open_id, CLAIM_BY_LOCK, NULL, &claim, &ignored) <= 0)
         return false;
-    /* A name that might be left must lead to a page that says done. */
+    /* A name that might be left must lead to a page that says done, and a plan needs one. */
     bool removable = !keeps_ledger(claim.ledger.header.flags, &task->page) &&
                      !*claim.ledger.header.annex.away && claim.ledger.file.links <= 2 &&
-                     !(claim.ledger.header.flags & LEDGER_SUPERSEDED);
+                     !(claim.ledger.header.flags & (LEDGER_SUPERSEDED | LEDGER_DEFERS));
     if (removable && task->has_pointer)
         point(task, location, false);
     bool removed = removable && claim_unlink_all(&claim, &ignored) == 0;
@@ -109,6 +111,11 @@ static int remove_ledger(struct ledger_task *task, const struct ledger_location 
     ledger_close(&task->ledger);
     sys_close(&task->lock);
     int result = ledger_remove(location, identity->open_id, &task->error);
+    /* The plan stays for the job, or whoever next uses its names, to hear of. */
+    if (result < 0 && (task->error.code == PLAN_STUCK || task->error.code == EPROTONOSUPPORT)) {
+        say(SAY_ERROR, "%s: %s", identity->path, task->error.text);
+        return 0;
+    }
     /* In a directory that may not be changed, the ledger stays and says that all are done. */
     if (result < 0 && faccessat(location->directory, ".", W_OK, AT_EACCESS) < 0 &&
         (errno == EACCES || errno == EPERM || errno == EROFS))

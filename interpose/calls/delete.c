@@ -5,7 +5,9 @@
 #include "interpose/file/await_ledger.h"
 #include "interpose/file/daemons.h"
 #include "interpose/file/guard.h"
+#include "interpose/file/guard_plan.h"
 #include "interpose/file/hints.h"
+#include "interpose/file/open_plan.h"
 #include "interpose/mpi/names.h"
 
 #include <errno.h>
@@ -62,11 +64,21 @@ int serve_delete(word *arguments)
     char path[PATH_MAX];
     struct settings settings;
     struct place place;
-    struct error ignored;
+    struct error error;
     bool named = name_absolute(AT_FDCWD, name, path);
     hints_for_path(named ? path : name, (MPI_Info)arguments[1], &settings);
-    if (place_choose(&settings, &place, &ignored) == 0)
+    if (place_choose(&settings, &place, &error) == 0)
         (void)daemons_add(&place, settings.timeout_ms, false);
+    bool refused;
+    if (guard_deletion(name, &refused) == DEFERRAL_QUEUED)
+        return MPI_SUCCESS;
+    if (refused)
+        return MPI_ERR_IO;
+    if (open_plan_await_alone(name, &settings, &error) < 0) {
+        say(SAY_ERROR, "%s: %s", name, error.text);
+        return MPI_ERR_IO;
+    }
+    guard_plan_refresh(name, false);
     int code = delete_file(name, settings.timeout_ms, arguments);
     if (code == MPI_SUCCESS && named)
         guard_lift_name(path);

@@ -4,6 +4,7 @@
 #include "interpose/file/close.h"
 #include "interpose/file/hints.h"
 #include "interpose/file/open.h"
+#include "interpose/file/open_plan.h"
 #include "interpose/file/registry.h"
 #include "interpose/file/sync.h"
 #include "interpose/mpi/names.h"
@@ -28,16 +29,20 @@ int serve_open(word *arguments)
         return MPI_ERR_NO_MEM;
 
     MPI_Info info = hints_resolve(&handle->team, handle->file.alias, given, &handle->settings);
+    struct error failure = {0};
+    int64_t asked_ns = now_ns();
+    open_plan_await(handle, name_without_prefix(name), &failure);
+    int64_t planned_ns = now_ns() - asked_ns;
     /* MPICH 5.0 returns success from a failed call once the program's error handler has returned.
      */
     *file = MPI_FILE_NULL;
     int code = REAL(File_open, arguments[0], arguments[1], arguments[2], (word)info, arguments[4]);
-    struct error failure = {0};
     int64_t began_ns = now_ns();
     handle->mpi = code == MPI_SUCCESS ? *file : MPI_FILE_NULL;
-    if (handle->mpi != MPI_FILE_NULL && open_handle(handle, name_opened(name), info, &failure) < 0)
+    if (failure.code || (handle->mpi != MPI_FILE_NULL &&
+                         open_handle(handle, name_opened(name), info, &failure) < 0))
         code = handle_fail_together(handle, &failure);
-    handle->tally.times.open_ns = now_ns() - began_ns;
+    handle->tally.times.open_ns = now_ns() - began_ns + planned_ns;
     if (info != given)
         PMPI_Info_free(&info);
     if (code == MPI_SUCCESS && handle->mpi != MPI_FILE_NULL) {
@@ -47,9 +52,10 @@ int serve_open(word *arguments)
         registry_add(handle);
         return code;
     }
+    bool opened = handle->mpi != MPI_FILE_NULL;
     handle_free(handle);
     /* The file has inherited the handler that failed opens use. */
-    if (failure.code) {
+    if (failure.code && opened) {
         mpi_raise(*file, code);
         (void)REAL(File_close, arguments[4]);
     }

@@ -36,6 +36,7 @@ static int make_ledger(struct attempt *attempt, bool replaces, uint32_t flags, c
     struct ledger_making *making = &attempt->making;
     struct ledger_header *header = &making->draft.header;
     bool staging = applicant->staging;
+    flags |= staging && applicant->defers ? LEDGER_DEFERS : 0;
     *making = (struct ledger_making){
         .by_inode = applicant->by_inode || !staging,
         .draft = {.header = {.open_id = file->open_id,

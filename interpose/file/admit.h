@@ -10,6 +10,7 @@ struct applicant {
     int amode;
     bool staging;   /* it wants a ledger of its own */
     bool by_inode;  /* all its daemons know inode names and locks */
+    bool defers;    /* its ledger may get a plan */
     bool recovered; /* its nodes have drained what they had left of the file */
 };
 

@@ -28,17 +28,38 @@ static void recover_own_logs(struct handle *handle)
     team_barrier(&handle->team);
 }
 
+/* A rank that has not opened the file has no guard there, and could tell that a call was deferred.
+ */
+static bool may_defer(const struct handle *handle)
+{
+    int ranks = 0;
+    return handle->renames.orders && handle->settings.close != CLOSE_WAIT &&
+           handle->staging.link.client.flags & FLAG_PLANS && mpi_has_world() &&
+           PMPI_Comm_size(MPI_COMM_WORLD, &ranks) == MPI_SUCCESS && ranks == handle->team.size;
+}
+
+static void agree_on_means(struct handle *handle, struct applicant *applicant)
+{
+    enum { BY_INODE, DEFERS, LOCKS };
+    int64_t means[] = {[BY_INODE] = (handle->staging.link.client.flags & FLAG_BY_INODE) != 0,
+                       [DEFERS] = may_defer(handle),
+                       [LOCKS] = handle->renames.orders && filesystem_locks_cross(handle->file.fd)};
+    if (handle->team.nodes > 1)
+        team_reduce(&handle->team, means, COUNT_OF(means), MPI_MIN);
+    applicant->by_inode = means[BY_INODE];
+    handle->renames.defers = applicant->defers = means[BY_INODE] && means[DEFERS];
+    handle->renames.locks = means[LOCKS];
+}
+
 void admit_team(struct handle *handle, bool staging, struct admission *admission)
 {
     struct team *team = &handle->team;
     struct link *link = &handle->staging.link;
-    struct applicant applicant = {.file = &handle->file,
-                                  .team = team,
-                                  .amode = handle->amode,
-                                  .staging = staging,
-                                  .by_inode = link->client.flags & FLAG_BY_INODE};
-    if (staging && team->nodes > 1)
-        applicant.by_inode = !team_any(team, !applicant.by_inode);
+    struct applicant applicant = {
+        .file = &handle->file, .team = team, .amode = handle->amode, .staging = staging};
+    handle->renames = (struct rename_order){.orders = handle->settings.rename == RENAME_DEFER};
+    if (staging)
+        agree_on_means(handle, &applicant);
     for (;; applicant.recovered = true) {
         *admission = (struct admission){.verdict = ADMIT_ALONE};
         waiting_begin(&handle->waiting, "open", false);
@@ -78,6 +99,7 @@ void admit_team_to_joined(struct handle *handle)
         struct ledger_found found;
         char elsewhere[PATH_MAX];
     } shared = {0};
+    handle->renames.orders = handle->settings.rename == RENAME_DEFER;
     if (handle->team.rank == 0) {
         ledger_find(&target, &shared.found);
         if (shared.found.elsewhere)

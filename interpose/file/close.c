@@ -68,6 +68,7 @@ static void close_log(struct handle *handle, struct error *verdict)
         direct_record_mtime(link->board, &handle->file);
     waiting_begin(&handle->waiting, "close", true);
     uint32_t flags = (mode == CLOSE_WAIT ? 0 : FLAG_NO_WAIT) |
+                     (handle->renames.defers ? FLAG_PLANS : 0) |
                      (direct_needs_flush(&handle->direct) ? FLAG_FLUSH : 0);
     if (link_request(link, MESSAGE_CLOSE, flags, &error) < 0 && !verdict->code)
         *verdict = error;
@@ -108,7 +109,7 @@ static void follow_up(struct handle *handle)
 {
     if (handle->settings.close != CLOSE_WAIT)
         early_add(&handle->file, &handle->staging.link, &handle->team,
-                  handle->settings.close == CLOSE_FINALIZE);
+                  handle->settings.close == CLOSE_FINALIZE, handle->renames);
     else
         refresh_after_close(handle);
 }

@@ -1,5 +1,6 @@
 #include "interpose/file/early.h"
 
+#include "interpose/file/await_plan.h"
 #include "interpose/file/closed.h"
 
 #include <errno.h>
@@ -23,15 +24,27 @@ bool early_has_room(void)
     return closed_count() < MOST_FILES;
 }
 
+/* Another open on the node may have joined this one. A wait for the plan would wait for its close.
+ */
+static bool is_closed_by_all(const struct board *board)
+{
+    for (uint32_t i = 0; i < board_slots(board); i++)
+        if (board->slot[i].state == SLOT_OPEN || board->slot[i].state == SLOT_ABORTED)
+            return false;
+    return true;
+}
+
 void early_add(struct pfs_file *file, const struct link *link, const struct team *team,
-               bool awaited)
+               bool awaited, struct rename_order renames)
 {
     struct closed *closed = closed_new(file, team->nodes > 1);
     if (!closed) {
         say(SAY_ERROR, "%s: out of memory; use `spillway wait` to learn its outcome", file->path);
         return;
     }
-    closed->owed = awaited;
+    closed->owed = closed->awaited = awaited;
+    closed->renames = renames;
+    closed->renames.defers &= is_closed_by_all(link->board);
     closed->place = link->client.place;
     closed->entry = link->entry;
     closed->node = team->node;
@@ -102,22 +115,44 @@ int early_settle(const struct pfs_file *file, struct error *error)
 static bool is_owed(const struct closed *closed, const void *key)
 {
     (void)key;
-    return closed->owed;
+    return closed->owed || closed->plan_owed;
+}
+
+/* On every rank that knows, since the first to raise it may end the job. */
+static void tell(struct finish *result, const struct closed *closed, const struct error *failure)
+{
+    say(SAY_ERROR, "%s: %s", closed->file.path, failure->text);
+    if (result->class == MPI_SUCCESS)
+        result->class = mpi_class_of(failure->code);
+}
+
+static void finish_plan(struct finish *result, struct closed *closed)
+{
+    const struct pfs_file *file = &closed->file;
+    struct team alone = {.comm = MPI_COMM_NULL};
+    struct plan_wait wait = {
+        .team = &alone, .what = "MPI_Finalize", .timeout_ms = file->timeout_ms};
+    struct error error;
+    if (!closed->dropped.code &&
+        await_plan(&wait, &file->ledger, file->open_id, file->path, &error) == PLAN_BLOCKED) {
+        error_wrap(&error, "the renames and deletions that wait for it are not done");
+        tell(result, closed, &error);
+    } else if (closed->dropped.code) {
+        tell(result, closed, &closed->dropped);
+    }
 }
 
 static void finish(struct closed *closed, void *context)
 {
     struct finish *result = context;
-    if (!closed->failure.code)
+    if (closed->owed && !closed->failure.code)
         await_outcome(closed);
-    closed->owed = false;
+    if (closed->owed && closed->failure.code)
+        tell(result, closed, &closed->failure);
+    if (closed->plan_owed)
+        finish_plan(result, closed);
+    closed->owed = closed->plan_owed = false;
     result->waited = true;
-    if (!closed->failure.code)
-        return;
-    /* On every rank that knows, since the first to raise it may end the job. */
-    say(SAY_ERROR, "%s: %s", closed->file.path, closed->failure.text);
-    if (result->class == MPI_SUCCESS)
-        result->class = mpi_class_of(closed->failure.code);
 }
 
 struct finish early_finish(void)

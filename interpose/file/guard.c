@@ -5,30 +5,31 @@
  * The open ones come first, so a file that another thread is closing is met in one list at least.
  *
  * If the drain has failed, a call that would show the file's bytes or give them a new name fails
- * with EIO, so a broken checkpoint never replaces a good one. */
+ * with EIO, so a broken checkpoint never replaces a good one.
+ *
+ * Under rename = defer, guard_plan.c comes first: it queues a rename or a deletion, or else waits
+ * for those that concern the call's names. */
 #include "interpose/file/guard.h"
 
 #include "common/base/sys.h"
-#include "common/ledger/claim.h"
 #include "common/ledger/follow.h"
-#include "interpose/file/await_ledger.h"
-#include "interpose/file/closed.h"
+#include "interpose/file/await_closed.h"
 #include "interpose/file/daemons.h"
 #include "interpose/file/drain_wait.h"
 #include "interpose/file/fence.h"
 #include "interpose/file/guard_match.h"
+#include "interpose/file/guard_plan.h"
 #include "interpose/file/refresh.h"
 #include "interpose/file/registry.h"
 
 #include <errno.h>
 #include <fcntl.h>
 
-enum { REMOVAL_PATIENCE_MS = 2000 };
-
 struct errand {
     struct subject subject;
     const struct posix_file *other; /* of the same call */
     bool met_open, met_closed, refused;
+    bool after_failed, drops_failed; /* of files whose drain has failed */
     bool preceded; /* a ledger has a name in the directory that the subject is to move to */
 };
 
@@ -142,69 +143,44 @@ static void follow_open(struct handle *handle, void *context)
     }
 }
 
-static bool means_closed(const struct closed *closed, const void *subject)
+/* Under rename = defer, names change in order: what cannot be deferred waits. */
+static bool comes_after(const struct closed *closed, const struct subject *subject)
 {
-    return closed->guarded &&
-           (subject_is_closed(subject, &closed->file) || subject_surrounds(subject, &closed->file));
+    return closed->renames.orders && subject->absolute &&
+           subject->given->flags & (GUARD_MOVES | GUARD_UNLINKS) &&
+           subject_is_beside(subject, &closed->file);
 }
 
-/* The last daemon removes the ledger just after it is done, and a listing must not show it. */
-static void await_removal(const struct pfs_file *file)
+static bool means_closed(const struct closed *closed, const void *key)
 {
-    struct error ignored;
-    for (int64_t end = now_ms() + REMOVAL_PATIENCE_MS;
-         ledger_exists(&file->ledger) == 1 && now_ms() < end;)
-        sys_sleep_ms(1);
-    (void)ledger_drop_claim(&file->ledger, file->open_id, &ignored);
-}
-
-/* A child often closes all descriptors, and the number may then be another file's. */
-static bool has_directory(struct closed *closed)
-{
-    struct stat status;
-    if (fstat(closed->file.ledger.directory, &status) == 0
-            ? status.st_ino == closed->directory_inode
-            : errno != EBADF)
-        return true;
-    closed->file.ledger.directory = -1;
-    return closed->guarded = false;
+    const struct subject *subject = key;
+    if (!closed->guarded)
+        return false;
+    if (subject->given->flags & GUARD_NAME)
+        return closed->renames.defers && subject_surrounds(subject, &closed->file);
+    return subject_is_closed(subject, &closed->file) || subject_surrounds(subject, &closed->file) ||
+           comes_after(closed, subject);
 }
 
 /* A failure stays until the program drops the file. */
-static void await_closed(struct closed *closed, void *context)
+static void meet_closed(struct closed *closed, void *context)
 {
     struct errand *errand = context;
-    const struct pfs_file *file = &closed->file;
-    struct ledger_wait wait = {.location = &file->ledger,
-                               .goal = GOAL_SETTLED,
-                               .open_id = file->open_id,
-                               .timeout_ms = file->timeout_ms};
-    struct error error;
-    if (!has_directory(closed))
+    const struct subject *subject = &errand->subject;
+    if (!closed_has_directory(closed))
         return;
-    int64_t began_ns = now_ns();
-    enum ledger_outcome outcome =
-        await_ledger(&wait, NULL, file->path, bridge->caller()->name, &error);
-    if (outcome == LEDGER_ALL_DONE && !(wait.header.flags & LEDGER_MARKED))
-        await_removal(file);
-    else if (outcome == LEDGER_GONE)
-        (void)ledger_drop_claim(&file->ledger, file->open_id, &(struct error){0});
-    if (wait.rings > 0)
-        report_posix_wait(now_ns() - began_ns);
-    if (wait.rings > 0 && errand->subject.given->flags & (GUARD_MOVES | GUARD_UNLINKS))
-        report_rename_wait(now_ns() - began_ns);
     errand->met_closed = true;
-    if (!error.code) {
-        closed_release(closed);
-        closed->guarded = closed->inherited && outcome == LEDGER_REACHED;
+    if (await_closed(closed, subject->given->flags & (GUARD_MOVES | GUARD_UNLINKS)) == 0)
         return;
-    }
-    say_once(SAY_ERROR, "%s is incomplete: %s", file->path, error.text);
-    unsigned flags = subject_is_closed(&errand->subject, file) ? errand->subject.given->flags : 0;
-    if (flags & GUARD_CONTENT)
+    unsigned flags = subject_is_closed(subject, &closed->file) ? subject->given->flags : 0;
+    if (flags & GUARD_CONTENT) {
         errand->refused = true;
-    else if (flags & GUARD_DROPS)
+    } else if (flags & GUARD_DROPS) {
+        errand->drops_failed = true;
         closed->guarded = false;
+    } else {
+        errand->after_failed |= comes_after(closed, subject);
+    }
 }
 
 /* A thread that is cancelled in a wait would keep its locks. */
@@ -243,13 +219,15 @@ static word guard(struct posix_call *call, char (*absolute)[PATH_MAX])
                 ? subject_of_path(&errand->subject, given, absolute[i])
                 : (given->flags & GUARD_SPAWNS) ||
                       (given->directory >= 0 && subject_of_descriptor(&errand->subject, given))) {
-            if (!(given->flags & GUARD_SPAWNS))
+            if (!(given->flags & (GUARD_SPAWNS | GUARD_NAME)))
                 registry_visit(await_open, errand);
-            closed_each(means_closed, &errand->subject, await_closed, errand);
+            closed_each(means_closed, &errand->subject, meet_closed, errand);
         }
         given->unrelated = !errand->met_open && !errand->met_closed;
         refused = errand->refused;
     }
+    refused |= (errands[0].after_failed || errands[1].after_failed) && !errands[0].drops_failed &&
+               !errands[1].drops_failed;
     leave(intrusion);
     word result = refused ? call->failure : posix_make(call);
     if (refused)
@@ -269,15 +247,56 @@ __attribute__((noinline)) static word guard_paths(struct posix_call *call)
     return guard(call, absolute);
 }
 
-word guard_call(struct posix_call *call)
+/* Returns an errno value, 0 if the call is queued, or -1 if it is still to be made. */
+static int meet_plans(const struct posix_call *call)
 {
-    return call->file[0].path || call->file[1].path ? guard_paths(call) : guard(call, NULL);
+    const struct posix_file *first = &call->file[0], *second = &call->file[1];
+    struct intrusion intrusion = enter(call);
+    enum deferral deferral = DEFERRAL_WAITS;
+    if (call->may_defer)
+        deferral = first->flags & GUARD_MOVES ? guard_plan_defer(first, second)
+                                              : guard_plan_defer(NULL, first);
+    int code = deferral == DEFERRAL_QUEUED ? 0 : ENOENT;
+    if (deferral == DEFERRAL_WAITS)
+        code = guard_plan_await(first) && guard_plan_await(second) ? -1 : EIO;
+    leave(intrusion);
+    return code;
 }
 
+word guard_call(struct posix_call *call)
+{
+    if (!call->file[0].path && !call->file[1].path)
+        return guard(call, NULL);
+    int code = closed_any_orders() ? meet_plans(call) : -1;
+    if (code > 0)
+        errno = code;
+    return code < 0 ? guard_paths(call) : code > 0 ? call->failure : 0;
+}
+
+static void meet_neighbour(struct closed *closed, void *errand)
+{
+    if (comes_after(closed, &((struct errand *)errand)->subject))
+        meet_closed(closed, errand);
+}
+
+enum deferral guard_deletion(const char *path, bool *refused)
+{
+    char absolute[PATH_MAX];
+    struct posix_file given = {AT_FDCWD, path, GUARD_DROPS | GUARD_UNLINKS, false};
+    struct errand errand = {0};
+    enum deferral deferral = guard_plan_defer(NULL, &given);
+    if (deferral == DEFERRAL_WAITS && closed_any_orders() &&
+        subject_of_path(&errand.subject, &given, absolute))
+        closed_each(means_closed, &errand.subject, meet_neighbour, &errand);
+    *refused = errand.after_failed && !errand.drops_failed;
+    return deferral;
+}
+
+/* A plan may last until its ledger has gone. */
 static void lift(struct closed *closed, void *context)
 {
     (void)context;
-    closed->guarded = false;
+    closed->guarded &= closed->renames.defers;
 }
 
 void guard_lift(const struct pfs_file *file)

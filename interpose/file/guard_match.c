@@ -113,6 +113,11 @@ bool subject_is_closed(const struct subject *subject, const struct pfs_file *fil
             is_in_directory_of(subject->given, file));
 }
 
+bool subject_is_beside(const struct subject *subject, const struct pfs_file *file)
+{
+    return is_in_directory_of(subject->given, file);
+}
+
 static bool is_parent(const struct subject *subject, const char *path)
 {
     const char *rest = rest_of(subject, path);

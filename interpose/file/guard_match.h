@@ -23,6 +23,8 @@ bool subject_of_path(struct subject *subject, const struct posix_file *given,
 /* Whether the call acts on the file, or on a tree that holds it. */
 bool subject_is_open(struct subject *subject, const struct pfs_file *file);
 bool subject_is_closed(const struct subject *subject, const struct pfs_file *file);
+/* Whether its path ends in the file's directory. */
+bool subject_is_beside(const struct subject *subject, const struct pfs_file *file);
 /* Whether the call lists the file's directory, or starts a program that might. */
 bool subject_surrounds(const struct subject *subject, const struct pfs_file *file);
 

@@ -6,6 +6,7 @@
 
 #include "interpose/file/direct.h"
 #include "interpose/file/nodes.h"
+#include "interpose/file/rename_order.h"
 #include "interpose/file/report.h"
 #include "interpose/file/staging.h"
 #include "interpose/file/view.h"
@@ -40,6 +41,7 @@ struct handle {
     struct direct direct;
     struct nodes nodes;
     struct mark mark;
+    struct rename_order renames;
     struct fence_cost fence_cost;
     struct waiting waiting;
     struct place unseen_spool; /* see daemons_fence */

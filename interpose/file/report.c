@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 static _Atomic int64_t untold_staged, untold_direct, untold_ns;
-static _Atomic int64_t own_direct_bytes, posix_ns, rename_ns;
+static _Atomic int64_t own_direct_bytes, posix_ns, rename_ns, deferrals;
 
 static bool has_file(void)
 {
@@ -131,6 +131,11 @@ void report_posix_wait(int64_t ns)
     posix_ns += ns;
 }
 
+void report_deferral(void)
+{
+    deferrals++;
+}
+
 /* The front reports all that the kernel has seen this process write. This is MPI-IO's part of it.
  */
 static void report_own_output(void)
@@ -163,6 +168,10 @@ void report_finish(int64_t finalize_ns)
                 getpid(), finalize_ns, waited_ns, atomic_exchange(&rename_ns, 0));
     if ((finalize_ns || waited_ns) && has_file() && !append(line, strlen(line)))
         untold_ns += finalize_ns + waited_ns;
+    int64_t deferred = atomic_exchange(&deferrals, 0);
+    text_format(line, sizeof line, "{\"pid\":%d,\"deferred\":%" PRId64 "}\n", getpid(), deferred);
+    if (deferred && has_file())
+        (void)append(line, strlen(line));
     account_add(NULL, finalize_ns + waited_ns);
     report_own_output();
     int64_t staged = atomic_exchange(&untold_staged, 0),

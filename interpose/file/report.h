@@ -18,5 +18,7 @@ void report_file(const char *path, const struct tally *tally, const struct setti
 void report_posix_wait(int64_t ns);
 /* This much of that was a rename's or a deletion's, for a file that was closed early. */
 void report_rename_wait(int64_t ns);
+/* Counts a rename or deletion that has joined a plan. */
+void report_deferral(void);
 /* At MPI_Finalize, which took this long on top, and again at exit for what is new since. */
 void report_finish(int64_t finalize_ns);

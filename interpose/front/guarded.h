@@ -28,6 +28,8 @@ enum call_trait {
     MAY_DUPLICATE = 1 << 5, /* if the second argument asks for that */
     MAY_EXCHANGE = 1 << 6,  /* its two files, if the fifth argument asks for that */
     FAILS_WITH_CODE = 1 << 7,
+    DEFERS = 1 << 8,    /* unless it has flags */
+    HAS_FLAGS = 1 << 9, /* the argument after its last path */
 
     OPENS = OPEN_FLAGS | GIVES_DESCRIPTOR,
     STREAM = OPEN_MODE | GIVES_STREAM | FAILS_WITH_NULL,
@@ -35,6 +37,8 @@ enum call_trait {
 
 enum {
     SHOWS = GUARD_CONTENT,
+    NAMES = GUARD_NAME,
+    MAKES = GUARD_NAME | GUARD_CHANGES,
     WRITES = GUARD_CONTENT | GUARD_CHANGES,
     CUTS = GUARD_CHANGES | GUARD_CUTS,
     MOVES = GUARD_CONTENT | GUARD_TREE | GUARD_MOVES,
@@ -45,6 +49,7 @@ enum {
 // clang-format off
 #define NO_FILE {NONE, NONE, 0}
 #define ANY_FILE {NONE, NONE, GUARD_SPAWNS}
+#define ANY_NAME {NONE, NONE, GUARD_SPAWNS | GUARD_NAME}
 #define PATH(path, flags) {HERE, path, flags}
 #define PATH_AT(directory, flags) {directory, (directory) + 1, flags}
 #define FD(descriptor, flags) {descriptor, NONE, flags}
@@ -71,14 +76,47 @@ enum {
     X(utime, 0, PATH(0, GUARD_CHANGES), NO_FILE)                        \
     X(utimes, 0, PATH(0, GUARD_CHANGES), NO_FILE)                       \
     X(utimensat, 0, PATH_AT(0, GUARD_CHANGES), NO_FILE)                 \
-    X(rename, 0, PATH(0, MOVES), PATH(1, REPLACED))                     \
-    X(renameat, 0, PATH_AT(0, MOVES), PATH_AT(2, REPLACED))             \
-    X(renameat2, MAY_EXCHANGE, PATH_AT(0, MOVES), PATH_AT(2, REPLACED)) \
-    X(link, 0, PATH(0, SHOWS), NO_FILE)                                 \
-    X(linkat, 0, PATH_AT(0, SHOWS), NO_FILE)                            \
-    X(unlink, 0, PATH(0, UNLINKS), NO_FILE)                             \
-    X(unlinkat, 0, PATH_AT(0, UNLINKS), NO_FILE)                        \
-    X(remove, 0, PATH(0, UNLINKS), NO_FILE)                             \
+    X(rename, DEFERS, PATH(0, MOVES), PATH(1, REPLACED))                \
+    X(renameat, DEFERS, PATH_AT(0, MOVES), PATH_AT(2, REPLACED))        \
+    X(renameat2, DEFERS | HAS_FLAGS | MAY_EXCHANGE,                     \
+      PATH_AT(0, MOVES), PATH_AT(2, REPLACED))                          \
+    X(link, 0, PATH(0, SHOWS), PATH(1, MAKES))                          \
+    X(linkat, 0, PATH_AT(0, SHOWS), PATH_AT(2, MAKES))                  \
+    X(unlink, DEFERS, PATH(0, UNLINKS), NO_FILE)                        \
+    X(unlinkat, DEFERS | HAS_FLAGS, PATH_AT(0, UNLINKS), NO_FILE)       \
+    X(remove, DEFERS, PATH(0, UNLINKS), NO_FILE)                        \
+                                                                        \
+    X(access, 0, PATH(0, NAMES), NO_FILE)                               \
+    X(eaccess, 0, PATH(0, NAMES), NO_FILE)                              \
+    X(euidaccess, 0, PATH(0, NAMES), NO_FILE)                           \
+    X(faccessat, 0, PATH_AT(0, NAMES), NO_FILE)                         \
+    X(readlink, 0, PATH(0, NAMES), NO_FILE)                             \
+    X(readlinkat, 0, PATH_AT(0, NAMES), NO_FILE)                        \
+    X(__readlink_chk, 0, PATH(0, NAMES), NO_FILE)                       \
+    X(__readlinkat_chk, 0, PATH_AT(0, NAMES), NO_FILE)                  \
+    X(realpath, FAILS_WITH_NULL, PATH(0, NAMES), NO_FILE)               \
+    X(__realpath_chk, FAILS_WITH_NULL, PATH(0, NAMES), NO_FILE)         \
+    X(canonicalize_file_name, FAILS_WITH_NULL, PATH(0, NAMES), NO_FILE) \
+    XL(statfs, 0, PATH(0, NAMES), NO_FILE)                              \
+    XL(statvfs, 0, PATH(0, NAMES), NO_FILE)                             \
+    X(getxattr, 0, PATH(0, NAMES), NO_FILE)                             \
+    X(lgetxattr, 0, PATH(0, NAMES), NO_FILE)                            \
+    X(listxattr, 0, PATH(0, NAMES), NO_FILE)                            \
+    X(llistxattr, 0, PATH(0, NAMES), NO_FILE)                           \
+    X(setxattr, 0, PATH(0, MAKES), NO_FILE)                             \
+    X(lsetxattr, 0, PATH(0, MAKES), NO_FILE)                            \
+    X(chmod, 0, PATH(0, MAKES | GUARD_LISTS), NO_FILE)                  \
+    X(fchmodat, 0, PATH_AT(0, MAKES | GUARD_LISTS), NO_FILE)            \
+    X(chown, 0, PATH(0, MAKES), NO_FILE)                                \
+    X(lchown, 0, PATH(0, MAKES), NO_FILE)                               \
+    X(fchownat, 0, PATH_AT(0, MAKES), NO_FILE)                          \
+    X(mkdir, 0, PATH(0, MAKES), NO_FILE)                                \
+    X(mkdirat, 0, PATH_AT(0, MAKES), NO_FILE)                           \
+    X(mkfifo, 0, PATH(0, MAKES), NO_FILE)                               \
+    X(mknod, 0, PATH(0, MAKES), NO_FILE)                                \
+    X(symlink, 0, PATH(1, MAKES), NO_FILE)                              \
+    X(symlinkat, 0, PATH_AT(1, MAKES), NO_FILE)                         \
+    XL(glob, 0, ANY_NAME, NO_FILE)                                      \
                                                                         \
     XL(fstat, 0, FD(0, 0), NO_FILE)                                     \
     XL(__fxstat, 0, FD(1, 0), NO_FILE)                                  \

@@ -97,6 +97,9 @@ static word guard(const struct function *function, any_function *real, const wor
         call.file[0].flags |= flags_of_open(function->traits, arguments[function->file->path + 1]);
     if ((function->traits & MAY_EXCHANGE) && (arguments[4] & RENAME_EXCHANGE))
         call.file[1].flags = MOVES;
+    int last_path = MAX(function->file[0].path, function->file[1].path);
+    call.may_defer = function->traits & DEFERS &&
+                     !(function->traits & HAS_FLAGS && (int)arguments[last_path + 1]);
     word result = front_bridge.guard(&call);
     for (int i = 0; i < 2; i++)
         if (call.file[i].unrelated && !call.file[i].path && is_listed(call.file[i].directory))
@@ -111,11 +114,16 @@ static word missing(SIX_WORDS)
     return -1;
 }
 
-/* A newer C library keeps the __*xstat forms only under the version that first had them. */
+/* A newer C library keeps the __*xstat forms only under the version that first had them. An
+ * older one answers RTLD_NEXT with the oldest version of a function that has two. */
 static any_function *look_up(const char *name)
 {
     static const char *const versions[] = {"GLIBC_2.2.5", "GLIBC_2.4", "GLIBC_2.17", "GLIBC_2.27"};
-    void *next = dlsym(RTLD_NEXT, name);
+    const char *newest = strcmp(name, "realpath") == 0   ? "GLIBC_2.3"
+                         : strncmp(name, "glob", 4) == 0 ? "GLIBC_2.27"
+                                                         : NULL;
+    void *next = newest ? dlvsym(RTLD_NEXT, name, newest) : NULL;
+    next = next ? next : dlsym(RTLD_NEXT, name);
     for (size_t i = 0; !next && i < COUNT_OF(versions); i++)
         next = dlvsym(RTLD_NEXT, name, versions[i]);
     return next ? (any_function *)next : missing;

@@ -31,6 +31,7 @@ enum guard_flag {
     GUARD_TREE = 1 << 6,    /* affects all that is below the path */
     GUARD_LISTS = 1 << 7,   /* depends on the names in that directory */
     GUARD_SPAWNS = 1 << 8,  /* starts a program, which may touch any file */
+    GUARD_NAME = 1 << 9,    /* depends only on what has the name, so only plans matter */
 };
 
 struct posix_file {
@@ -45,7 +46,8 @@ struct posix_call {
     struct posix_file file[2];
     any_function *real;
     const word *arguments;
-    word failure; /* the result that goes with an errno value */
+    word failure;   /* the result that goes with an errno value */
+    bool may_defer; /* it is a plain rename or unlink */
 };
 
 static inline word posix_make(const struct posix_call *call)

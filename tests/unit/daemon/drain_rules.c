@@ -74,8 +74,10 @@ static void a_closed_file_pauses_after_an_early_close_or_an_empty_batch(void **s
     (void)state;
     struct drain_pace pace = {0};
     struct drain_facts facts = {.now_ms = START, .pending_bytes = 1};
-    drain_pace_after_early_close(&pace, START);
+    drain_pace_after_early_close(&pace, false, START);
     assert_int_equal(drain_due(&pace, &facts), START + 10);
+    drain_pace_after_early_close(&pace, true, START);
+    assert_int_equal(drain_due(&pace, &facts), START + 60);
     drain_pace_after_batch(&pace, 0, START);
     assert_int_equal(drain_due(&pace, &facts), START + 20);
     drain_pace_after_batch(&pace, 1, START);

@@ -1,0 +1,221 @@
+/* A call is deferred only behind a file that every rank has closed. So every rank knows where
+ * markers may be, for as long as that file's ledger lasts, and looks for them nowhere else.
+ *
+ * The plan is run by whichever node finishes last. A client that caches would go on with the names
+ * as they were, and might open the new checkpoint for the next one's temporary file. So in such a
+ * directory each name is looked up afresh, until a while after the ledger has gone. */
+#include "interpose/file/guard_plan.h"
+
+#include "common/base/path.h"
+#include "common/base/sys.h"
+#include "common/ledger/defer.h"
+#include "interpose/file/await_closed.h"
+#include "interpose/file/await_plan.h"
+#include "interpose/file/registry.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LOOK_EVERY_MS = 500 };
+
+static bool identify(int directory, struct file_facts *facts)
+{
+    return ledger_examine(directory, "", AT_STATX_DONT_SYNC, facts) == 0;
+}
+
+/* Queueing */
+
+struct use {
+    const struct stat *file;
+    bool found;
+};
+
+static void note_handle(struct handle *handle, void *context)
+{
+    struct use *use = context;
+    use->found |= handle->file.inode == use->file->st_ino;
+}
+
+/* Programs delete a scratch file and go on writing to it, which would look like newer data. */
+static bool is_in_use(const struct stat *status)
+{
+    struct use use = {status, false};
+    struct file_facts facts;
+    registry_visit(note_handle, &use);
+    DIR *listing = opendir("/proc/self/fd");
+    if (!listing)
+        return true;
+    for (const struct dirent *item; !use.found && (item = readdir(listing));)
+        use.found = *item->d_name != '.' && identify((int)strtol(item->d_name, NULL, 10), &facts) &&
+                    facts.id.inode == status->st_ino && facts.device == status->st_dev;
+    closedir(listing);
+    return use.found;
+}
+
+struct request {
+    struct file_facts directory;
+    const char *source, *name;
+    const struct closed *last; /* only compared */
+    bool blocked;
+    enum deferral result;
+};
+
+static bool orders_there(const struct closed *closed, const void *request)
+{
+    return closed->guarded && closed->renames.orders &&
+           closed_lies_in(closed, &((const struct request *)request)->directory);
+}
+
+static void note_last(struct closed *closed, void *request)
+{
+    ((struct request *)request)->last = closed->renames.defers ? closed : NULL;
+}
+
+static void queue_behind(struct closed *closed, void *context)
+{
+    struct request *request = context;
+    const struct pfs_file *file = &closed->file;
+    if (request->blocked || !closed_has_directory(closed))
+        return;
+    if (closed != request->last) {
+        request->blocked = await_closed(closed, true) < 0;
+        return;
+    }
+    struct gate gate = {&file->ledger, file->open_id, file->inode, closed->renames.locks,
+                        is_in_use};
+    request->result = defer_operation(&gate, request->source, request->name);
+    request->blocked = true;
+    if (request->result != DEFERRAL_QUEUED)
+        return;
+    closed->plan_owed = closed->awaited;
+    report_deferral();
+}
+
+static bool identify_parent(const struct posix_file *file, struct file_facts *facts)
+{
+    int parent = file->path ? path_open_parent(file->directory, file->path) : -1;
+    bool known = parent >= 0 && identify(parent, facts);
+    sys_close(&parent);
+    return known;
+}
+
+enum deferral guard_plan_defer(const struct posix_file *from, const struct posix_file *to)
+{
+    struct request request = {.result = DEFERRAL_WAITS};
+    struct file_facts first;
+    if (!closed_any_orders() || !identify_parent(to, &request.directory) ||
+        (from && (!identify_parent(from, &first) || first.device != request.directory.device ||
+                  first.id.inode != request.directory.id.inode)))
+        return DEFERRAL_WAITS;
+    request.source = from ? path_last_name(from->path) : NULL;
+    request.name = path_last_name(to->path);
+    closed_each(orders_there, &request, note_last, &request);
+    if (request.last)
+        closed_each(orders_there, &request, queue_behind, &request);
+    return request.result;
+}
+
+/* Hiding */
+
+struct watch {
+    struct file_facts directory;
+    const char *name;
+    int64_t timeout_ms; /* 0 if no marker can be there */
+    bool stale;
+};
+
+static bool watches(const struct closed *closed, const void *watch)
+{
+    return closed->renames.defers && (closed->guarded || now_ms() < closed->stale_until_ms) &&
+           closed_lies_in(closed, &((const struct watch *)watch)->directory);
+}
+
+/* With no look at the ledger, the directory would be watched for ever. */
+static void note_watcher(struct closed *closed, void *context)
+{
+    struct watch *watch = context;
+    if (!closed_has_directory(closed))
+        return;
+    if (closed->guarded && now_ms() - closed->looked_ms > LOOK_EVERY_MS) {
+        closed->looked_ms = now_ms();
+        if (ledger_exists(&closed->file.ledger) == 0)
+            closed_release(closed);
+    }
+    if (closed->guarded)
+        watch->timeout_ms = closed->file.timeout_ms;
+    watch->stale |= closed->multi_node && closed->file.filesystem->stale;
+}
+
+static struct watch watch_of(int directory, const char *name)
+{
+    struct watch watch = {.name = name};
+    if (identify(directory, &watch.directory))
+        closed_each(watches, &watch, note_watcher, &watch);
+    return watch;
+}
+
+static void refresh_if_named(struct closed *closed, void *watch)
+{
+    closed_refresh_as(closed, ((struct watch *)watch)->name);
+}
+
+static void refresh(struct watch *watch, int directory)
+{
+    const struct filesystem *filesystem = filesystem_of(directory);
+    filesystem_refresh_directory(filesystem, directory);
+    filesystem_refresh_name(filesystem, directory, watch->name);
+    closed_each(watches, watch, refresh_if_named, watch);
+}
+
+struct passage {
+    unsigned flags;
+    bool refused;
+};
+
+/* A name that a blocked plan would only have taken away still has what it had, which may be the
+ * last good checkpoint. */
+static bool await_name(int directory, const char *name, void *context)
+{
+    struct passage *passage = context;
+    struct watch watch = watch_of(directory, name);
+    struct plan_wait wait = {.what = bridge->caller()->name, .timeout_ms = watch.timeout_ms};
+    struct error error;
+    int64_t began_ns = now_ns();
+    enum plan_outcome outcome =
+        watch.timeout_ms ? await_marker(&wait, directory, name, &error) : PLAN_NONE;
+    if (outcome != PLAN_NONE)
+        report_posix_wait(now_ns() - began_ns);
+    if (outcome == PLAN_BLOCKED)
+        say_once(SAY_ERROR, "%s: %s", name, error.text);
+    if (outcome == PLAN_BLOCKED || outcome == PLAN_DROPPED)
+        passage->refused =
+            wait.fills || passage->flags & (GUARD_CHANGES | GUARD_MOVES | GUARD_UNLINKS);
+    if (watch.stale || outcome != PLAN_NONE)
+        refresh(&watch, directory);
+    return !passage->refused;
+}
+
+bool guard_plan_await(const struct posix_file *file)
+{
+    struct passage passage = {file->flags, false};
+    if (file->path && closed_any_orders())
+        path_walk(file->directory, file->path, !(file->flags & (GUARD_MOVES | GUARD_UNLINKS)),
+                  await_name, &passage);
+    return !passage.refused;
+}
+
+static bool refresh_name(int directory, const char *name, void *all)
+{
+    struct watch watch = watch_of(directory, name);
+    if (watch.stale || *(bool *)all)
+        refresh(&watch, directory);
+    return true;
+}
+
+void guard_plan_refresh(const char *path, bool all)
+{
+    if (all || closed_any_orders())
+        path_walk(AT_FDCWD, path, true, refresh_name, &all);
+}

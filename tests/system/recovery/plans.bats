@@ -1,0 +1,175 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2030,SC2031 # each test is meant to be a subshell
+# Deferred renames and deletions after their job, their daemons or a spool has gone.
+
+load ../../support/helpers
+load ../../support/clients
+load ../../support/faults
+load ../../support/defer
+
+setup() { defer_setup; }
+
+lose_node_1() {
+    kill_tree "${DAEMONS[1]}"
+    rm -r "$SPILLWAY_SPOOL/1"
+}
+
+later_job() { RANKS=1 elsewhere steps "$@"; }
+
+has_seen() { grep -qx "$1" seen; }
+
+# defer_checkpoint SEED NAME: with paused daemons, by a job that is then killed.
+defer_checkpoint() {
+    each_node spillway pause
+    start_job "create $2" "interleave $1 0 1M 1" close "@0 rename $2 final" "hold $1"
+    reach "$1"
+    kill_tree "$JOB"
+    [[ -e $2 ]]
+}
+
+@test "plans: a watcher finds only whole checkpoints, through kills and the loss of a spool" {
+    local watcher
+    background "$BUILD/tests/clients/watch_whole" final 4M 7 >seen
+    watcher=$!
+    await has_seen 2
+    start_nodes SPILLWAY_BANDWIDTH=16M
+
+    defer_checkpoint 3 new
+    each_node spillway resume
+    await has_seen 3
+
+    # The daemons die in mid-drain.
+    defer_checkpoint 4 new
+    kill_nodes
+    start_nodes "$FAULTY"
+    await has_seen 4
+    defer_checkpoint 5 new
+    rules "tear write $WORK/new 1 1"
+    each_node spillway resume
+    await was_hit
+    kill_nodes
+    assert_holds final 4:4M
+    start_nodes
+    await has_seen 5
+
+    defer_checkpoint 6 new
+    lose_node_1
+    on_node 0 spillway resume
+    on_node 0 spillway wait
+    run -1 elsewhere spillway wait final
+    assert_holds final 5:4M
+
+    run -0 steps "create new" "resize 0" "interleave 7 0 1M 1" close "@0 rename new final"
+    assert_says "the rename of new to final was deferred, and is not done"
+    wait "$watcher"
+    [[ $(<seen) == $'2\n3\n4\n5\n7' ]]
+    assert_no_ledger
+}
+
+@test "plans: a later job elsewhere cannot tell, whichever name it opens or deletes" {
+    local step
+    start_paused_nodes
+    ln -s final link
+    for step in "inspect link,get 3 0 4M,close" "! inspect old" "! delete new" \
+        "create new,size 0,close,delete new"; do
+        write_older_checkpoints
+        leave_plan
+        IFS=, read -ra step <<<"$step"
+        run -0 later_job "${step[@]}"
+        [[ $output != *spillway* ]]
+        assert_as_planned
+    done
+}
+
+@test "plans: a job that comes back to its dead nodes drains them first" {
+    start_paused_nodes
+    leave_plan
+    kill_nodes
+    run -0 steps "inspect final" "get-all 3 0 4M" close
+    [[ -z $output ]]
+    assert_as_planned
+}
+
+@test "plans: after a lost spool the new name is refused, the old one opens, and --force drops the plan" {
+    start_paused_nodes
+    leave_plan
+    lose_node_1
+    run -0 later_job "! inspect final" "inspect old" "get 1 0 4M" close "! delete old"
+    assert_says "(node 1) is dead, and owes it data" "spillway recover --force final"
+    on_node 0 spillway resume
+    on_node 0 spillway wait
+    run -0 elsewhere spillway recover --force final
+    assert_says "is not done: new is incomplete"
+    assert_as_before
+    later_job "inspect final" "get 2 0 4M" close
+    run -3 elsewhere spillway status new
+    elsewhere spillway recover --force new
+    assert_no_ledger
+}
+
+@test "plans: a daemon that dies at any step of a plan is followed by one that finishes it" {
+    local step
+    export NODES=1 RANKS=1
+    CHECKPOINT=("create new" "put 3 0 4M" close)
+    for ((step = 1; ; step++)); do
+        rules
+        write_older_checkpoints
+        start_paused_nodes "$FAULTY"
+        leave_plan "remove old" "rename final old" "rename new final"
+        rules "tear rename,unlink $WORK/[.ofn]* $step $step"
+        spillway resume
+        await eval 'was_hit || assert_no_ledger 2>/dev/null'
+        was_hit || break
+        kill_nodes
+        start_nodes
+        spillway wait final
+        await assert_no_ledger 2>/dev/null
+        assert_holds old 2:4M
+        assert_holds final 3:4M
+        kill_nodes
+    done
+    ((step > 7))
+}
+
+@test "plans: spillway wait runs a plan that its daemon cannot" {
+    export NODES=1
+    start_paused_nodes "$FAULTY"
+    leave_plan
+    rules "EIO rename $WORK/*[wl]"
+    spillway resume
+    await was_hit
+    run -3 spillway status final
+    assert_as_before
+    elsewhere spillway wait .
+    assert_as_planned
+}
+
+@test "plans: nothing is deleted if the new checkpoint has gone, or the plan is damaged" {
+    local harm
+    export NODES=1
+    start_paused_nodes
+    for harm in "mv new moved" "flip_bit .*.spillway-plan 4200"; do
+        leave_plan "@0 remove old" "@0 rename new final"
+        eval "$harm"
+        spillway resume
+        spillway wait
+        spillway pause
+        run -0 later_job "inspect old" "get 1 0 4M" close
+        assert_says "was deferred, and is not done"
+        assert_holds final 2:4M
+        assert_no_ledger
+    done
+}
+
+@test "plans: in a copy of the directory the names stay as they were" {
+    export NODES=1
+    start_paused_nodes
+    leave_plan
+    mkdir copy
+    cp -a .*.spillway* new old final copy
+    run -0 later_job "inspect copy/final" "get 2 0 4M" close
+    assert_says "was deferred, and is not done"
+    (cd copy && assert_as_before && [[ -z $(find . -name '*-next' -o -name '*-plan') ]])
+    spillway wait final
+    assert_holds final 3:4M
+}
