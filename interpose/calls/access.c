@@ -19,7 +19,7 @@ void access_unpack(struct access *access, enum call call, const word *arguments)
     access->type = (MPI_Datatype)rest[2];
     access->result = traits & BEGIN ? MPI_STATUS_IGNORE : (void *)rest[3];
     access->class = MPI_SUCCESS;
-    access->raised = access->located = access->mid_etype = false;
+    access->raised = access->located = access->unshared = access->mid_etype = false;
     access->bytes = 0;
     access->memory = NULL;
 }

@@ -18,6 +18,7 @@ struct access {
     bool raised; /* and the error handler has been called */
     int64_t bytes;
     struct layout *memory; /* NULL if it is not needed or cannot be decoded */
+    bool unshared;         /* it was at the shared pointer; see ordered_unshare */
     bool mid_etype;        /* it may begin or end inside an etype, so it is left to MPI */
     bool located;          /* `stream` and `footprint` are exact */
     struct stream stream;

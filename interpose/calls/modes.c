@@ -1,6 +1,7 @@
 #include "interpose/calls/modes.h"
 
 #include "interpose/calls/fenced.h"
+#include "interpose/calls/ordered.h"
 #include "interpose/file/hints.h"
 #include "interpose/types/datatype.h"
 
@@ -42,6 +43,7 @@ int serve_get_info(struct handle *handle, word *arguments)
 /* A nonblocking collective cannot ask the other ranks, so what it needs to know is agreed here. */
 int serve_set_view(struct handle *handle, word *arguments)
 {
+    (void)ordered_catch_up(handle); /* a view that is refused leaves the pointer as it is */
     int code = forward_with_hints(handle, CALL_File_set_view, arguments, 5);
     if (handle->state == HANDLE_WATCHED)
         return code;

@@ -114,7 +114,7 @@ static int dispatch(struct handle *handle, struct access *access)
 {
     if (access->traits & READ)
         return read_anyhow(handle, access);
-    if (access->traits & SHARED)
+    if ((access->traits & SHARED) || access->unshared)
         return hand_over_fenced(handle, access, REASON_shared_pointer);
     if (handle->atomic || !handle->view.native)
         return hand_over_fenced(handle, access, handle->atomic ? REASON_atomic : REASON_datarep);
@@ -126,6 +126,8 @@ static int serve_tracked(struct handle *handle, struct access *access)
 {
     if ((access->traits & (SHARED | ALL)) == (SHARED | ALL))
         ordered_place(handle, access);
+    else if (access->unshared)
+        ordered_claim(handle, access);
     access_locate(access, &handle->view, handle->split.traits != 0);
     MPI_Offset moved_to = handle->view.pointer;
     int code = dispatch(handle, access);
@@ -160,6 +162,7 @@ int serve_read_write(struct handle *handle, enum call call, word *arguments)
 
     struct access access;
     access_unpack(&access, call, arguments);
+    ordered_unshare(handle, &access);
     bool timed = handle->timed && (access.traits & WRITE);
     int64_t began_ns = timed ? now_ns() : 0;
     bool for_mpi = (access_moves_pointer(&access) && handle->view.mid_etype) ||

@@ -1,6 +1,7 @@
 #include "interpose/calls/seek.h"
 
 #include "interpose/calls/fenced.h"
+#include "interpose/calls/ordered.h"
 #include "interpose/file/fence.h"
 #include "interpose/file/refresh.h"
 #include "interpose/file/size.h"
@@ -79,6 +80,9 @@ int serve_seek(struct handle *handle, word *arguments)
 
 int serve_seek_shared(struct handle *handle, word *arguments)
 {
+    int code = ordered_catch_up(handle);
+    if (code != MPI_SUCCESS)
+        return code;
     pthread_mutex_lock(&handle->lock);
     handle->view.knows_shared = false;
     pthread_mutex_unlock(&handle->lock);

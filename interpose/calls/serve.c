@@ -4,6 +4,7 @@
 #include "interpose/calls/delete.h"
 #include "interpose/calls/modes.h"
 #include "interpose/calls/open_close.h"
+#include "interpose/calls/ordered.h"
 #include "interpose/calls/read_write.h"
 #include "interpose/calls/resize.h"
 #include "interpose/calls/seek.h"
@@ -20,6 +21,7 @@ static int (*const servers[CALL_COUNT])(struct handle *, word *) = {
     [CALL_File_seek] = serve_seek,
     [CALL_File_seek_shared] = serve_seek_shared,
     [CALL_File_get_position] = serve_get_position,
+    [CALL_File_get_position_shared] = serve_get_position_shared,
     [CALL_File_get_size] = serve_get_size,
     [CALL_File_set_size] = serve_set_size,
     [CALL_File_preallocate] = serve_preallocate,

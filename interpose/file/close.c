@@ -131,6 +131,7 @@ int close_handle(struct handle *handle)
         close_log(handle, &verdict);
     int result = team_agree(&handle->team, &verdict);
     waiting_end(&handle->waiting);
+    pointer_file_remove(&handle->pointer_file, &handle->file);
     if (result == 0 && handle->state == HANDLE_STAGED)
         follow_up(handle);
     handle->tally.times.close_ns += now_ns() - began_ns;

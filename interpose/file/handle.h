@@ -6,6 +6,7 @@
 
 #include "interpose/file/direct.h"
 #include "interpose/file/nodes.h"
+#include "interpose/file/pointer_file.h"
 #include "interpose/file/rename_order.h"
 #include "interpose/file/report.h"
 #include "interpose/file/staging.h"
@@ -52,6 +53,8 @@ struct handle {
     /* These belong to interpose/calls. */
     struct view view;
     struct split split;
+    bool shared_is_behind; /* MPI's shared pointer is; the same on all ranks */
+    struct pointer_file pointer_file;
     bool atomic;
     bool timed;     /* somebody reads the report */
     char *gathered; /* for a buffer with gaps; NULL until there is one */

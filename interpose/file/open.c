@@ -44,6 +44,11 @@ static bool take_over_writes(struct opening *opening)
     sys_lift(&handle->file.ledger.directory);
     handle->view =
         (struct view){.etype_size = 1, .layout = datatype_layout(MPI_BYTE), .native = true};
+#ifdef MPICH_NAME
+    /* To ask would make ROMIO create its file for it. Open MPI must be asked if it has one at all.
+     */
+    handle->view.knows_shared = !(handle->amode & MPI_MODE_APPEND);
+#endif
     struct {
         struct domains domains;
         uint64_t open_id;

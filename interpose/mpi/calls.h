@@ -95,6 +95,7 @@ enum trait {
     X(File_get_size, TRACK, 0)                                                 \
     X(File_seek, TRACK, 0)                                                     \
     X(File_get_position, TRACK, 0)                                             \
+    X(File_get_position_shared, TRACK, 0)                                      \
     X(File_set_view, TRACK, 0)                                                 \
     X(File_set_info, TRACK, 0)                                                 \
     X(File_get_info, TRACK, 0)                                                 \
@@ -110,7 +111,6 @@ enum trait {
     X(File_get_atomicity, FORWARD, 0)                                          \
     X(File_get_byte_offset, FORWARD, 0)                                        \
     X(File_get_group, FORWARD, 0)                                              \
-    X(File_get_position_shared, FORWARD, 0)                                    \
     X(File_get_type_extent, FORWARD, 0)                                        \
     X(File_get_type_extent_c, FORWARD, 0)                                      \
     X(File_get_view, FORWARD, 0)

@@ -173,6 +173,55 @@ static void ordered(void)
     expect_whole(doing, end, 1);
 }
 
+/* All ranks race for the pointer right after ordered writes. Each block then names its writer. */
+static void race_after_ordered(void)
+{
+    enum { EACH = 20 };
+    MPI_File file = open_world(doing, CREATE);
+    int own[2] = {rank, -1}, found[2], *counts = allocate((size_t)ranks * sizeof(int));
+    OK(MPI_File_write_ordered(file, own, 2, MPI_INT, MPI_STATUS_IGNORE));
+    for (own[1] = 0; own[1] < EACH; own[1]++)
+        OK(MPI_File_write_shared(file, own, 2, MPI_INT, MPI_STATUS_IGNORE));
+    barrier();
+    expect_shared_at(file, (EACH + 1) * ranks * (int)sizeof own);
+    OK(MPI_File_write_ordered(file, own, 2, MPI_INT, MPI_STATUS_IGNORE));
+    OK(MPI_File_close(&file));
+    FILE *in = fopen(doing, "r");
+    EXPECT(in);
+    for (int i = 0; i < (EACH + 2) * ranks; i++) {
+        EQUAL(fread(found, sizeof found, 1, in), 1);
+        EXPECT(found[0] >= 0 && found[0] < ranks);
+        EQUAL(found[1], counts[found[0]]++ - 1);
+        EXPECT((found[1] >= 0 && found[1] < EACH) || found[0] == i % ranks);
+    }
+    EQUAL(fgetc(in), EOF);
+    EQUAL(fclose(in), 0);
+    free(counts);
+}
+
+/* Nobody has used the pointer alone, so it is still behind in MPI when each of these needs it. */
+static void calls_after_ordered(void)
+{
+    enum { SEEK, VIEW, ATOMIC, CLOSE };
+    for (int call = SEEK; call <= CLOSE; call++) {
+        MPI_File file = open_world(doing, CREATE);
+        OK(MPI_File_write_ordered(file, &rank, 1, MPI_INT, MPI_STATUS_IGNORE));
+        if (call == SEEK)
+            OK(MPI_File_seek_shared(file, ranks * (int)sizeof rank, MPI_SEEK_CUR));
+        if (call == VIEW)
+            OK(MPI_File_set_view(file, 0, MPI_BYTE, MPI_BYTE, "native", MPI_INFO_NULL));
+        if (call == ATOMIC)
+            OK(MPI_File_set_atomicity(file, 1));
+        OK(MPI_File_write_ordered(file, &rank, 1, MPI_INT, MPI_STATUS_IGNORE));
+        barrier();
+        expect_shared_at(file, (call == SEEK   ? 3
+                                : call == VIEW ? 1
+                                               : 2) *
+                                   ranks * (int)sizeof rank);
+        OK(MPI_File_close(&file));
+    }
+}
+
 /* Reads that MPI makes and writes that the library takes move one and the same pointer. */
 static void mixed(void)
 {
@@ -245,9 +294,14 @@ static void staggered(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scene scenes[] = {{"writes", writes},     {"reads", reads},
-                                          {"ordered", ordered},   {"mixed", mixed},
-                                          {"requests", requests}, {"staggered", staggered}};
+    static const struct scene scenes[] = {{"writes", writes},
+                                          {"reads", reads},
+                                          {"ordered", ordered},
+                                          {"race_after_ordered", race_after_ordered},
+                                          {"calls_after_ordered", calls_after_ordered},
+                                          {"mixed", mixed},
+                                          {"requests", requests},
+                                          {"staggered", staggered}};
     (void)argc;
     return play_scenes(scenes, LENGTH_OF(scenes), argv);
 }

@@ -21,6 +21,12 @@ load ../../support/scenes
     assert_no_ledger
 }
 
+@test "whatever follows an ordered write finds the shared pointer where it would be natively" {
+    NODES=2 play 3 forms race_after_ordered calls_after_ordered
+    equal "$(reported_for race_after_ordered staged_bytes)" $((2 * 3 * 8))
+    assert_no_ledger
+}
+
 @test "ordered writes are staged, and share their pointer with MPI, on one node and on two" {
     for nodes in 1 2; do
         rm -f ordered "$REPORT"

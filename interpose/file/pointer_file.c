@@ -1,0 +1,70 @@
+#include "interpose/file/pointer_file.h"
+
+#include "common/base/sys.h"
+#include "common/base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+struct name {
+    char text[48];
+};
+
+static struct name name_for(const struct pfs_file *file)
+{
+    struct name name;
+    text_format(name.text, sizeof name.text, ".%016" PRIx64 ".spillway-pointer", file->open_id);
+    return name;
+}
+
+static int set_lock(int fd, short type)
+{
+    int result;
+    while ((result = fcntl(fd, F_OFD_SETLKW, &(struct flock){.l_type = type})) < 0 &&
+           errno == EINTR)
+        continue;
+    return result;
+}
+
+static int64_t add_under_lock(int fd, int64_t first, int64_t step)
+{
+    int64_t position = first, next;
+    filesystem_drop_pages(fd, 0, INT64_MAX);
+    if (sys_fresh_size(fd) < 0 || sys_read_at(fd, &position, sizeof position, 0) < 0)
+        return -1;
+    if (position < 0 || __builtin_add_overflow(position, step, &next)) {
+        errno = EOVERFLOW;
+        return -1;
+    }
+    return step > 0 && sys_write_at(fd, &next, sizeof next, 0) < 0 ? -1 : position;
+}
+
+int64_t pointer_file_add(struct pointer_file *pointer, const struct pfs_file *file, int64_t first,
+                         int64_t step, struct error *error)
+{
+    pointer->used = true;
+    if (!pointer->is_open) {
+        pointer->fd = openat(file->ledger.directory, name_for(file).text,
+                             O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+        sys_lift(&pointer->fd);
+        pointer->is_open = pointer->fd >= 0;
+    }
+    bool locked = pointer->is_open && set_lock(pointer->fd, F_WRLCK) == 0;
+    int64_t position = locked ? add_under_lock(pointer->fd, first, step) : -1;
+    if (position < 0)
+        error_system(error, "cannot keep its shared pointer beside it, so the access was not made");
+    if (locked)
+        (void)set_lock(pointer->fd, F_UNLCK);
+    return position;
+}
+
+void pointer_file_remove(struct pointer_file *pointer, const struct pfs_file *file)
+{
+    if (!pointer->is_open)
+        return;
+    sys_close(&pointer->fd);
+    pointer->is_open = false;
+    (void)unlinkat(file->ledger.directory, name_for(file).text, 0);
+}
