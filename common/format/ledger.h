@@ -16,6 +16,8 @@ enum {
     LEDGER_MAX_NODES = 1 << 17
 };
 enum { LEDGER_HEADER_PAGE, LEDGER_BELL_PAGE, LEDGER_FIRST_NODE_PAGE };
+/* Locks from this offset on order the ranks' sieves (interpose/file/sieve_locks.h). */
+#define LEDGER_SIEVE_LOCKS_AT (INT64_C(1) << 62)
 
 #define LEDGER_HEADER_MAGIC MAGIC('S', 'P', 'W', 'L')
 #define LEDGER_BELL_MAGIC MAGIC('S', 'P', 'W', 'B')

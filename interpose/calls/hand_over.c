@@ -4,6 +4,7 @@
 
 #include "interpose/file/fence.h"
 #include "interpose/file/refresh.h"
+#include "interpose/file/sieve.h"
 #include "interpose/types/datatype.h"
 
 int hand_over(struct handle *handle, struct access *access, unsigned traits)
@@ -78,6 +79,8 @@ int hand_over_fenced(struct handle *handle, struct access *access, enum reason r
                      : fence(handle, &access->footprint, reading, &error);
     if (handle->multi_node && access_is_collective(access))
         team_barrier(&handle->team);
+    if (result == 0 && !reading)
+        result = sieve_give_way(handle, &error);
     /* A write may read the holes in its span. */
     if (result == 0)
         result = refresh_before_read(

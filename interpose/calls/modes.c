@@ -3,6 +3,7 @@
 #include "interpose/calls/fenced.h"
 #include "interpose/calls/ordered.h"
 #include "interpose/file/hints.h"
+#include "interpose/file/sieve.h"
 #include "interpose/types/datatype.h"
 
 #include <strings.h>
@@ -12,6 +13,7 @@ static int forward_with_hints(struct handle *handle, enum call call, word *argum
 {
     MPI_Info given = (MPI_Info)arguments[index];
     pthread_mutex_lock(&handle->lock);
+    handle->sieving_refused |= hints_refuse_sieving(given);
     MPI_Info info = handle->state == HANDLE_WATCHED
                         ? given
                         : hints_update(&handle->settings, handle_board(handle),
@@ -64,8 +66,8 @@ int serve_set_view(struct handle *handle, word *arguments)
         layout_release(handle->view.layout);
         handle->view = view;
     }
-    handle->view.fine =
-        handle->multi_node && team_any(&handle->team, view_is_fine(handle->view.layout));
+    if (handle->multi_node)
+        sieve_agree(handle);
     pthread_mutex_unlock(&handle->lock);
     return code;
 }

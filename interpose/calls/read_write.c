@@ -5,6 +5,7 @@
 #include "interpose/file/collective.h"
 #include "interpose/file/fence.h"
 #include "interpose/file/read.h"
+#include "interpose/file/sieve.h"
 #include "interpose/file/write.h"
 
 static int complete(struct handle *handle, const struct access *access)
@@ -49,10 +50,14 @@ static int write_ourselves(struct handle *handle, struct access *access)
         footprint = footprint_of_range((struct range){0, 0});
         stream_start(&access->stream, NULL, 0, 0, 0);
     }
-    int result = (access_is_collective(access) ? collective_write : write_independent)(
+    int result = (access_is_collective(access) ? collective_write
+                  : handle->view.sieves        ? sieve_write
+                                               : write_independent)(
         handle, &access->stream, ours ? &access->footprint : &footprint, &error);
     if (result == 0 && !ours)
         result = fence_range(handle, access->footprint.bounds, &error);
+    if (result == 0 && !ours)
+        result = sieve_give_way(handle, &error);
     if (result < 0)
         return handle_fail(handle, &error);
     if (access->class != MPI_SUCCESS)
@@ -118,6 +123,8 @@ static int dispatch(struct handle *handle, struct access *access)
         return hand_over_fenced(handle, access, REASON_shared_pointer);
     if (handle->atomic || !handle->view.native)
         return hand_over_fenced(handle, access, handle->atomic ? REASON_atomic : REASON_datarep);
+    if (handle->view.two_phase && (access->traits & ALL) && !access_is_collective(access))
+        return hand_over_fenced(handle, access, REASON_independent);
     return write_ourselves(handle, access);
 }
 

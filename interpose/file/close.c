@@ -124,6 +124,7 @@ int close_handle(struct handle *handle)
     struct error verdict = {0};
     (void)(may_leave_flush(handle) ? direct_push : direct_flush)(&handle->direct, &handle->file,
                                                                  &verdict);
+    sieve_locks_close(&handle->direct.locks);
     handle->mark.spoiled |= verdict.code != 0;
     if (handle->mark.set || handle->mark.aborted)
         review_mark(handle);

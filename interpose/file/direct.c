@@ -8,7 +8,7 @@
 
 void direct_note_change(struct direct *direct, struct board *board)
 {
-    direct->dirty = true;
+    direct->dirty = direct->unpushed = true;
     if (board)
         board_note_change(board);
 }
@@ -18,6 +18,8 @@ int direct_write(struct direct *direct, struct pfs_file *file, struct board *boa
                  struct unwritten rest, int64_t *written, struct error *error)
 {
     int result = 0;
+    if (sieve_locks_cover(&direct->locks, error) < 0)
+        return -1;
     for (; result == 0 && rest.count > 0; rest.runs++, rest.count--, rest.into = 0) {
         const struct run *run = rest.runs;
         direct_note_change(direct, board);
@@ -65,6 +67,13 @@ int direct_push(struct direct *direct, const struct pfs_file *file, struct error
         return verdict(direct, false, error);
     int copy = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
     return copy < 0 ? direct_flush(direct, file, error) : verdict(direct, close(copy) < 0, error);
+}
+
+int direct_publish(struct direct *direct, const struct pfs_file *file, struct error *error)
+{
+    bool held_back = direct->unpushed && (file->filesystem->stale & STALE_PAGES);
+    direct->unpushed = false;
+    return held_back ? direct_push(direct, file, error) : 0;
 }
 
 void direct_record_mtime(struct board *board, const struct pfs_file *file)

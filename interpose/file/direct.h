@@ -3,12 +3,14 @@
 #pragma once
 
 #include "common/stage/writer.h"
-#include "interpose/file/pfs_file.h"
+#include "interpose/file/sieve_locks.h"
 
 struct direct {
     bool dirty, forwarded; /* since the last sync, it was written at all, or by MPI */
     bool grown;            /* or made longer by a resize */
+    bool unpushed;         /* the mount may still hold some of it back */
     int flush_failure;     /* errno value */
+    struct sieve_locks locks;
 };
 
 /* Call before and after each change. */
@@ -22,6 +24,8 @@ int direct_flush(struct direct *direct, const struct pfs_file *file, struct erro
 int direct_flush_bytes(struct direct *direct, const struct pfs_file *file, struct error *error);
 /* Sends what the mount holds back to the server, and takes its errors, but waits for no sync. */
 int direct_push(struct direct *direct, const struct pfs_file *file, struct error *error);
+/* The same, on a mount where other nodes might not see those bytes yet. */
+int direct_publish(struct direct *direct, const struct pfs_file *file, struct error *error);
 
 static inline bool direct_needs_flush(const struct direct *direct)
 {

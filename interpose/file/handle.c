@@ -8,6 +8,7 @@ struct handle *handle_new(MPI_Comm comm, const char *name, int amode)
     if (!handle)
         return NULL;
     handle->amode = amode;
+    handle->direct.locks.fd = -1;
     handle->nodes.map.empty = true;
     handle->timed = report_is_wanted();
     pfs_file_init(&handle->file, name);
@@ -44,6 +45,7 @@ struct canvas *handle_canvas(struct handle *handle)
 void handle_release(struct handle *handle)
 {
     staging_close(&handle->staging);
+    sieve_locks_close(&handle->direct.locks);
     pfs_file_close(&handle->file);
     team_free(&handle->team);
 }
@@ -57,6 +59,7 @@ void handle_free(struct handle *handle)
     layout_release(handle->view.layout);
     free(handle->gathered);
     free(handle->canvas);
+    free(handle->sieve_image);
     pthread_mutex_unlock(&handle->lock);
     pthread_mutex_destroy(&handle->lock);
     free(handle);

@@ -49,6 +49,8 @@ struct handle {
     uint64_t posix_refreshed;  /* nodes.calls when a guard last refreshed the mount */
     struct tally tally;
     struct canvas *canvas; /* see handle_canvas */
+    char *sieve_image;     /* NULL until the first sieve */
+    bool sieving_refused;  /* by a hint */
 
     /* These belong to interpose/calls. */
     struct view view;

@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #define SIEVING_HINT "romio_ds_write"
 /* In what MPI_File_get_info returns: a tag for the open, and one for each value that the program
@@ -240,6 +241,14 @@ static struct striping striping_of(MPI_Info in_force, MPI_Info given, const stru
                              .wanted_size =
                                  number_hint(given, "cb_buffer_size", DOMAIN_DEFAULT_SIZE),
                              .locked_by_target = unit && file->filesystem->locked_by_target};
+}
+
+/* What MPI_File_get_info returned says so whatever the program wished. */
+bool hints_refuse_sieving(MPI_Info given)
+{
+    char value[MPI_MAX_INFO_VAL + 1];
+    return !get_hint(given, REPORTED_HINT, value) && get_hint(given, SIEVING_HINT, value) &&
+           strcasecmp(value, "disable") == 0;
 }
 
 struct domains hints_prepare(MPI_File mpi, MPI_Info given, const struct pfs_file *file)

@@ -16,6 +16,8 @@ void hints_for_path(const char *path, MPI_Info info, struct settings *settings);
 
 /* Whether MPI holds a lock that keeps every other descriptor from the file until it closes. */
 bool hints_lock_others_out(MPI_File mpi, MPI_Info given, const struct pfs_file *file);
+/* Whether the program, or a rule, has turned data sieving off. */
+bool hints_refuse_sieving(MPI_Info given);
 /* Turns MPI's data sieving off, and chooses the file domains. Collective. */
 struct domains hints_prepare(MPI_File mpi, MPI_Info given, const struct pfs_file *file);
 

@@ -55,6 +55,7 @@ static bool take_over_writes(struct opening *opening)
     } shared = {hints_prepare(handle->mpi, opening->info, &handle->file), sys_random_id()};
     team_broadcast(&handle->team, &shared, sizeof shared);
     handle->domains = shared.domains;
+    handle->sieving_refused = hints_refuse_sieving(opening->info);
     handle->file.open_id = shared.open_id;
     return true;
 }
@@ -146,6 +147,8 @@ static int become_unstaged(struct opening *opening, struct error *failure)
         !(shared || admission->marked || admission->aborted) || !take_over_writes(opening))
         return handle_move(handle, HANDLE_WATCHED, failure);
     handle->file.open_id = admission->open_id;
+    /* The live open may sieve, so the first write bans that. */
+    handle->direct.locks.needed = shared && sieve_locks_open(&handle->direct.locks, &handle->file);
     return handle_move(handle, HANDLE_DIRECT, failure);
 }
 

@@ -18,7 +18,13 @@ struct view {
     MPI_Offset shared;     /* where an ordered access left the shared pointer */
     bool knows_shared;     /* and this rank has not let MPI move it since */
     bool native;           /* the data representation */
-    bool fine;             /* on several nodes: view_is_fine holds for some rank */
     MPI_Offset pointer;    /* the individual one, in etypes; MPI's own is not used */
     bool mid_etype;        /* but now it is: only MPI's can stand inside etype number `pointer` */
+
+    /* On several nodes; see sieve_agree. */
+    bool fine;        /* some rank's pieces are under STREAM_FINE_PIECE */
+    bool sieves;      /* independent writes go to sieve_write, and are not logged */
+    bool two_phase;   /* nonblocking collective ones go to MPI, which merges the ranks' pieces */
+    bool keeps_ban;   /* MPI was handed a write, and may not have made it yet */
+    int brief_writes; /* see sieve_rule_way */
 };

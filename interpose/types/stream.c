@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_RUNS_SUMMED = 64, FINE_PIECE = 32 * 1024 };
+enum { MOST_RUNS_SUMMED = 64 };
 
 struct footprint footprint_of_range(struct range range)
 {
@@ -155,16 +155,17 @@ void stream_skip(struct stream *stream, int64_t bytes)
 
 bool footprint_is_fine(const struct footprint *footprint)
 {
-    return footprint->pieces > 1 && footprint->bytes / footprint->pieces < FINE_PIECE;
+    return footprint->pieces > 1 && footprint->bytes / footprint->pieces < STREAM_FINE_PIECE;
 }
 
-bool view_is_fine(const struct layout *view)
+int64_t view_piece(const struct layout *view)
 {
     struct stream stream;
     struct footprint footprint;
-    return view && !layout_is_dense(view) && layout_ascends(view) &&
-           stream_start(&stream, view, -layout_low(view), 0, MAX(layout_size(view), MIB)) &&
-           stream_footprint(&stream, &footprint) && footprint_is_fine(&footprint);
+    bool known = view && !layout_is_dense(view) && layout_ascends(view) &&
+                 stream_start(&stream, view, -layout_low(view), 0, MAX(layout_size(view), MIB)) &&
+                 stream_footprint(&stream, &footprint) && footprint.pieces > 1;
+    return known ? footprint.bytes / footprint.pieces : INT64_MAX;
 }
 
 struct range parcel_bounds(const struct parcel *parcel)

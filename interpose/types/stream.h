@@ -5,7 +5,7 @@
 #include "interpose/types/layout.h"
 #include "interpose/types/span.h"
 
-enum { STREAM_MAX_RUNS = 256, STREAM_GATHER_SIZE = 256 * 1024 };
+enum { STREAM_MAX_RUNS = 256, STREAM_GATHER_SIZE = 256 * 1024, STREAM_FINE_PIECE = 32 * 1024 };
 
 /* Runs of the file, each one run_fits_file, and their bytes in one piece of memory. */
 struct parcel {
@@ -62,7 +62,8 @@ void stream_skip(struct stream *stream, int64_t bytes);
 
 /* Whether the pieces are so short that a system call for each would cost more than their bytes. */
 bool footprint_is_fine(const struct footprint *footprint);
-/* Whether that holds of a long access through the view. */
-bool view_is_fine(const struct layout *view);
+/* The mean length of a piece in a long access through the view. INT64_MAX if it has no gaps, or
+ * does not ascend. */
+int64_t view_piece(const struct layout *view);
 
 struct range parcel_bounds(const struct parcel *parcel);

@@ -51,6 +51,14 @@ name_used_again() {
     due+=("again $((3 * MIB)) 6:512K")
 }
 
+# A sieve must read what the other node wrote last, and leave no copy of its holes in the cache.
+sieved_pieces() {
+    job+=("create sieved" "@0 put 1 0 2M" barrier "get 1 0 2M" "view 0 100" "weave 2 0 8000"
+        "weave 2 8000 12 singly" "weave 2 8012 7988" "view 0" "get 2 0 3200000" close
+        "create merged" "view 0 100" "weave 1 0 4000 nonblocking" close)
+    due+=("sieved 0 2:3200000" "merged 0 1:800000")
+}
+
 cache_cases() {
     local job=() due=() line name least content wrong=()
     adjacent_pieces
@@ -59,6 +67,7 @@ cache_cases() {
     read_after_barrier
     read_after_drain
     name_used_again
+    sieved_pieces
     steps "${job[@]}"
     for line in "${due[@]}"; do
         read -r name least content <<<"$line"

@@ -99,6 +99,42 @@ static int interleave(void)
     return write_through_view(bytes, block * count);
 }
 
+static int64_t view_start, view_block;
+
+static int keep_view(void)
+{
+    view_block = number(2);
+    view_start = number(1) + (rank + number(3)) % ranks * view_block;
+    if (view_block)
+        view_blocks(view_start, view_block);
+    else
+        set_view(0, MPI_BYTE);
+    return MPI_SUCCESS;
+}
+
+static int weave(void)
+{
+    const char *manner = words[4] ? words[4] : "";
+    int64_t count = number(3), offset = number(2) * view_block;
+    int size = (int)(count * view_block), code = MPI_SUCCESS;
+    unsigned char *bytes = buffer(size);
+    for (int64_t i = 0; i < count; i++)
+        pattern_fill(bytes + i * view_block, number(1),
+                     view_start + (number(2) + i) * ranks * view_block, view_block);
+    if (strcmp(manner, "all") == 0)
+        return MPI_File_write_at_all(file, offset, bytes, size, MPI_BYTE, MPI_STATUS_IGNORE);
+    if (strcmp(manner, "nonblocking") == 0) {
+        MPI_Request request;
+        code = MPI_File_iwrite_at_all(file, offset, bytes, size, MPI_BYTE, &request);
+        return code == MPI_SUCCESS ? MPI_Wait(&request, MPI_STATUS_IGNORE) : code;
+    }
+    int length = strcmp(manner, "singly") == 0 ? (int)view_block : size;
+    for (int done = 0; done < size && code == MPI_SUCCESS; done += length)
+        code = MPI_File_write_at(file, offset + done, bytes + done, length, MPI_BYTE,
+                                 MPI_STATUS_IGNORE);
+    return code;
+}
+
 static int scatter(void)
 {
     enum { PIECES = 5, SIZE = 1024 };
@@ -385,9 +421,11 @@ static const struct step {
     {"swap", swap_files},       /* puts the file aside, and takes up the one that was */
     {"scatter", scatter},       /* SEED GAP GROWTH: five pieces of 1 KiB; for one rank */
     {"interleave", interleave}, /* SEED OFFSET BLOCK COUNT [SHIFT]: one call */
-    {"cube", cube},             /* SEED SIDE: doubles, cut into blocks; one call */
-    {"ragged", ragged},         /* SEED UNIT TILES: independent */
-    {"segments", segments},     /* SEED BLOCK TRANSFER COUNT: a call a transfer */
+    {"view", keep_view},    /* OFFSET BLOCK [SHIFT]: as interleave's; no BLOCK for a plain one */
+    {"weave", weave},       /* SEED FIRST COUNT [all|nonblocking|singly]: blocks of that view */
+    {"cube", cube},         /* SEED SIDE: doubles, cut into blocks; one call */
+    {"ragged", ragged},     /* SEED UNIT TILES: independent */
+    {"segments", segments}, /* SEED BLOCK TRANSFER COUNT: a call a transfer */
     {"segments-in-view", segments_in_view}, /* the same through a view */
     {"segments-alone", segments_alone},     /* the same with independent calls */
     {"put", put},                           /* SEED OFFSET LENGTH: independent */

@@ -216,8 +216,10 @@ void step_access(struct model *model, struct handle *handle)
 {
     struct plan plan = {.form = choose_form(model, handle), .one_group = handle->spans_world};
     struct form form = plan.form;
-    plan.forwarded = !form.writes || (form.place == AT_SHARED && !is_collective(form)) ||
-                     forwards_writes(model, handle);
+    plan.forwarded =
+        !form.writes || (form.place == AT_SHARED && !is_collective(form)) ||
+        (form.manner == NONBLOCKING_COLLECTIVE && may_forward_nonblocking(model, handle)) ||
+        forwards_writes(model, handle);
     if (plan.forwarded && !mpi_can_use_views(model, handle))
         return;
     choose_transfers(model, handle, &plan);

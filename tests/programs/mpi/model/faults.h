@@ -15,6 +15,7 @@ enum {
     BAD_AT_PREALLOCATE = true,
     BAD_AT_SECOND_OPEN = true,
     BAD_AT_SEVERAL_AGGREGATORS = true,
+    HAS_TWO_PHASE_NONBLOCKING = false,
 };
 #else
 enum {
@@ -28,6 +29,7 @@ enum {
     BAD_AT_PREALLOCATE = false,
     BAD_AT_SECOND_OPEN = false,
     BAD_AT_SEVERAL_AGGREGATORS = false,
+    HAS_TWO_PHASE_NONBLOCKING = true,
 };
 #endif
 
@@ -41,6 +43,13 @@ static inline bool forwards_all(const struct model *model, const struct handle *
 static inline bool forwards_writes(const struct model *model, const struct handle *handle)
 {
     return forwards_all(model, handle) || handle->atomic || handle->external;
+}
+
+/* Whether MPI may get a nonblocking collective write, for its fine pieces. */
+static inline bool may_forward_nonblocking(const struct model *model, const struct handle *handle)
+{
+    return HAS_TWO_PHASE_NONBLOCKING && model->nodes > 1 && !handle->same_views &&
+           !handle->needs_syncs;
 }
 
 /* Two handles with the same leader end up with one shared pointer. */
