@@ -57,7 +57,7 @@ struct closed *closed_new(struct pfs_file *file, bool multi_node)
                               .directory_inode = directory.st_ino,
                               .looked_ms = now_ms(),
                               .multi_node = multi_node};
-    closed->file.fd = file->ledger.directory = -1;
+    closed->file.fd = closed->file.read_fd = file->ledger.directory = -1;
     return closed;
 }
 
