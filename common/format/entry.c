@@ -152,6 +152,12 @@ int64_t board_pending_end(const struct board *board)
     return end;
 }
 
+struct range board_leased(const struct board *board)
+{
+    struct range leased = {INT64_MAX - MAX(board->leases.depth, 0), board->leases.high};
+    return board_overlaps(board, leased) ? leased : (struct range){0, 0};
+}
+
 void board_note_change(struct board *board)
 {
     board->touched_ns = clock_ns(CLOCK_REALTIME);

@@ -85,10 +85,27 @@ struct slot {
     _Atomic uint32_t closed; /* by the rank: it is done with the file, and has told no daemon */
     /* The barrier of the handles that were opened together with this one. */
     _Alignas(64) _Atomic uint64_t arrivals;
+    _Atomic uint32_t leasing; /* its rank relies on the node's leases, and has yet to publish */
+};
+
+/* The node's leases: see common/ledger/leases.h. All zero if it has never had one. */
+struct lease_state {
+    _Atomic uint32_t epoch;        /* rises before they are released */
+    _Atomic uint32_t count;        /* of locks that may be held, the sentinel aside */
+    _Atomic uint8_t releasing;     /* the daemon is about to unlock them */
+    _Atomic uint8_t daemon_shares; /* the running daemon has their description */
+    _Atomic uint8_t barred;        /* no more are to be taken */
+    _Atomic uint8_t unsettled;     /* the mount may have cached what another node had leased */
+    _Atomic uint32_t settlings;    /* how often that has ended */
+    _Atomic int64_t since_ns;      /* when the sentinel was locked, or 0 */
+    _Atomic int64_t calm_until_ns; /* no other node's leased write returns before this */
+    _Atomic int64_t depth, high; /* what was logged under them: INT64_MAX less its start; its end */
+    _Atomic int64_t written_ns;  /* wall clock of the last leased write */
 };
 
 struct board {
     _Alignas(64) _Atomic uint64_t order;
+    struct lease_state leases;
     _Alignas(64) _Atomic uint32_t slots; /* how many have ever been used */
     _Atomic uint32_t asleep;             /* the daemon wants the doorbell */
     _Atomic uint32_t stopped;            /* enum stop_reason: writes should go to the target */
@@ -107,7 +124,8 @@ struct board {
     _Alignas(64) _Atomic int64_t mtime_ns;
     _Atomic int64_t touched_ns, draining_ns;
     _Atomic uint64_t touches, explained;
-    _Atomic int64_t dropping_ms; /* since when a rank is dropping the mount's old pages, or 0 */
+    _Atomic int64_t dropping_ms;  /* since when a rank is dropping the mount's old pages, or 0 */
+    _Atomic int64_t witnessed_ns; /* wall clock when the leases were last known to be held, or 0 */
     struct slot slot[ENTRY_MAX_SLOTS];
 };
 
@@ -157,6 +175,14 @@ uint32_t board_seal(const struct board *board);
 bool board_overlaps(const struct board *board, struct range range);
 /* One past the last byte that is not drained, or 0. Read this before asking the target's size. */
 int64_t board_pending_end(const struct board *board);
+
+/* Bounds what may be pending under a lease; empty if nothing is. */
+struct range board_leased(const struct board *board);
+
+static inline bool ranges_overlap(struct range a, struct range b)
+{
+    return MAX(a.start, b.start) < MIN(a.end, b.end);
+}
 
 /* A rank calls this before and after it changes the target. */
 void board_note_change(struct board *board);

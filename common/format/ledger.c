@@ -67,12 +67,14 @@ void ledger_seal_page(struct ledger_page *page)
                LEDGER_VERSION);
     stamp_seal(&page->annex.stamp, sizeof page->annex, LEDGER_PAGE_ANNEX_MAGIC,
                LEDGER_ANNEX_VERSION);
+    stamp_seal(&page->note.stamp, sizeof page->note, LEDGER_LEASE_NOTE_MAGIC, LEDGER_LEASE_VERSION);
 }
 
 /* A blank one says nothing. */
-static enum stamp_verdict check_annex(struct stamp *annex, size_t size, uint32_t magic)
+static enum stamp_verdict check_annex(struct stamp *annex, size_t size, uint32_t magic,
+                                      uint16_t version)
 {
-    enum stamp_verdict verdict = stamp_check(annex, size, magic, LEDGER_ANNEX_VERSION);
+    enum stamp_verdict verdict = stamp_check(annex, size, magic, version);
     if (verdict == STAMP_BLANK)
         memset(annex, 0, size);
     return verdict == STAMP_BLANK ? STAMP_VALID : verdict;
@@ -85,7 +87,8 @@ int ledger_check_header(struct ledger_header *header, struct error *error)
                                              LEDGER_HEADER_MAGIC, LEDGER_VERSION);
     unsigned version = verdict == STAMP_VALID ? annex->stamp.version : header->stamp.version;
     if (verdict == STAMP_VALID)
-        verdict = check_annex(&annex->stamp, sizeof *annex, LEDGER_HEADER_ANNEX_MAGIC);
+        verdict = check_annex(&annex->stamp, sizeof *annex, LEDGER_HEADER_ANNEX_MAGIC,
+                              LEDGER_ANNEX_VERSION);
     annex->away[sizeof annex->away - 1] = annex->home[sizeof annex->home - 1] = '\0';
     header->job[sizeof header->job - 1] = '\0';
     header->name[sizeof header->name - 1] = '\0';
@@ -104,8 +107,10 @@ void ledger_check_page(struct ledger_page *page, uint64_t open_id)
     enum stamp_verdict verdict = stamp_check(&page->stamp, offsetof(struct ledger_page, annex),
                                              LEDGER_PAGE_MAGIC, LEDGER_VERSION);
     if (verdict != STAMP_VALID ||
-        check_annex(&page->annex.stamp, sizeof page->annex, LEDGER_PAGE_ANNEX_MAGIC) !=
-            STAMP_VALID ||
+        check_annex(&page->annex.stamp, sizeof page->annex, LEDGER_PAGE_ANNEX_MAGIC,
+                    LEDGER_ANNEX_VERSION) != STAMP_VALID ||
+        check_annex(&page->note.stamp, sizeof page->note, LEDGER_LEASE_NOTE_MAGIC,
+                    LEDGER_LEASE_VERSION) != STAMP_VALID ||
         page->open_id != open_id || page->state >= NODE_STATE_END || page->pending_bytes < 0 ||
         page->pending_bytes > INT64_MAX / LEDGER_MAX_NODES)
         memset(page, 0, sizeof *page);

@@ -12,6 +12,7 @@
 enum {
     LEDGER_VERSION = 1,
     LEDGER_ANNEX_VERSION = 1,
+    LEDGER_LEASE_VERSION = 1, /* of a roll call and a lease note */
     LEDGER_PAGE = 4096,
     LEDGER_MAX_NODES = 1 << 17
 };
@@ -24,6 +25,8 @@ enum { LEDGER_HEADER_PAGE, LEDGER_BELL_PAGE, LEDGER_FIRST_NODE_PAGE };
 #define LEDGER_PAGE_MAGIC MAGIC('S', 'P', 'W', 'N')
 #define LEDGER_HEADER_ANNEX_MAGIC MAGIC('S', 'P', 'W', 'H')
 #define LEDGER_PAGE_ANNEX_MAGIC MAGIC('S', 'P', 'W', 'A')
+#define LEDGER_ROLL_CALL_MAGIC MAGIC('S', 'P', 'W', 'Q')
+#define LEDGER_LEASE_NOTE_MAGIC MAGIC('S', 'P', 'W', 'Z')
 
 enum ledger_flag {
     LEDGER_SUPERSEDED = 1 << 0, /* a later open gave up on it: its logs must not be drained */
@@ -71,9 +74,16 @@ struct ledger_header {
     struct header_annex annex;
 };
 
+/* Asks the nodes that hold leases how far their pending bytes reach. Nothing drains for it. */
+struct roll_call {
+    struct stamp stamp;
+    uint64_t question; /* any new value asks; 0 does not */
+};
+
 struct ledger_bell {
     struct stamp stamp;
     uint64_t value;
+    struct roll_call roll_call;
 };
 
 enum node_state {
@@ -101,6 +111,15 @@ struct page_annex {
     uint32_t reserved;
 };
 
+/* Its times are on the wall clock. */
+struct lease_note {
+    struct stamp stamp;
+    uint64_t heard;       /* the last roll call's question */
+    int64_t pending_end;  /* one past the last pending byte, as seen after that; or 0 */
+    int64_t witnessed_ns; /* when the node was last known to hold its leases; 0 if it has none */
+    int64_t wrote_ns;     /* when a rank last wrote directly or under a lease, or 0 */
+};
+
 struct ledger_page {
     struct stamp stamp;
     uint64_t open_id;
@@ -116,6 +135,7 @@ struct ledger_page {
     char host[HOST_SIZE];
     char text[320];
     struct page_annex annex;
+    struct lease_note note;
 };
 
 /* ".NAME.spillway". A long NAME is cut and followed by its hash. */

@@ -67,8 +67,23 @@ ASSERT_OFFSET(slot, drained, 48);
 ASSERT_OFFSET(slot, state, 56);
 ASSERT_OFFSET(slot, closed, 60);
 ASSERT_OFFSET(slot, arrivals, 64);
+ASSERT_OFFSET(slot, leasing, 72);
+
+ASSERT_SIZE(lease_state, 56);
+ASSERT_OFFSET(lease_state, count, 4);
+ASSERT_OFFSET(lease_state, releasing, 8);
+ASSERT_OFFSET(lease_state, daemon_shares, 9);
+ASSERT_OFFSET(lease_state, barred, 10);
+ASSERT_OFFSET(lease_state, unsettled, 11);
+ASSERT_OFFSET(lease_state, settlings, 12);
+ASSERT_OFFSET(lease_state, since_ns, 16);
+ASSERT_OFFSET(lease_state, calm_until_ns, 24);
+ASSERT_OFFSET(lease_state, depth, 32);
+ASSERT_OFFSET(lease_state, high, 40);
+ASSERT_OFFSET(lease_state, written_ns, 48);
 
 ASSERT_SIZE(board, 131264);
+ASSERT_OFFSET(board, leases, 8);
 ASSERT_OFFSET(board, slots, 64);
 ASSERT_OFFSET(board, asleep, 68);
 ASSERT_OFFSET(board, stopped, 72);
@@ -88,6 +103,7 @@ ASSERT_OFFSET(board, draining_ns, 144);
 ASSERT_OFFSET(board, touches, 152);
 ASSERT_OFFSET(board, explained, 160);
 ASSERT_OFFSET(board, dropping_ms, 168);
+ASSERT_OFFSET(board, witnessed_ns, 176);
 ASSERT_OFFSET(board, slot, 192);
 
 ASSERT_SIZE(control, 3864);
@@ -112,10 +128,12 @@ ASSERT_OFFSET(header_annex, self.birth_ns, 32);
 ASSERT_OFFSET(header_annex, away, 40);
 ASSERT_OFFSET(header_annex, home, 1064);
 
-ASSERT_SIZE(ledger_bell, 24);
+ASSERT_SIZE(ledger_bell, 48);
 ASSERT_OFFSET(ledger_bell, value, 16);
+ASSERT_OFFSET(ledger_bell, roll_call, 24);
+ASSERT_OFFSET(roll_call, question, 16);
 
-ASSERT_SIZE(ledger_page, 504);
+ASSERT_SIZE(ledger_page, 552);
 ASSERT_OFFSET(ledger_page, open_id, 16);
 ASSERT_OFFSET(ledger_page, beat, 24);
 ASSERT_OFFSET(ledger_page, rounds, 32);
@@ -130,6 +148,11 @@ ASSERT_OFFSET(ledger_page, host, 88);
 ASSERT_OFFSET(ledger_page, text, 160);
 ASSERT_OFFSET(ledger_page, annex, 480);
 ASSERT_OFFSET(page_annex, flags, 16);
+ASSERT_OFFSET(ledger_page, note, 504);
+ASSERT_OFFSET(lease_note, heard, 16);
+ASSERT_OFFSET(lease_note, pending_end, 24);
+ASSERT_OFFSET(lease_note, witnessed_ns, 32);
+ASSERT_OFFSET(lease_note, wrote_ns, 40);
 
 ASSERT_SIZE(operation, 592);
 ASSERT_OFFSET(operation, open_id, 16);

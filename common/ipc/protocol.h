@@ -45,6 +45,10 @@ enum message_type {
     /* `account`; text: the job's id. Has no reply. The process counts as that job's for as long as
      * this connection lasts. */
     MESSAGE_ACCOUNT,
+
+    /* For a staged handle. It carries the description that owns the node's leases, if the rank has
+     * it; if not, the reply does. */
+    MESSAGE_LEASES,
     MESSAGE_TYPE_END
 };
 
@@ -66,6 +70,7 @@ enum message_flag {
     /* HELLO reply: the daemon knows this flag. CLOSE: it comes with the two descriptors, and the
      * daemon must flush the target before the file is finished. */
     FLAG_FLUSH = 1 << 18,
+    FLAG_LEASES = 1 << 19, /* HELLO reply: it takes MESSAGE_LEASES, and releases leases */
     /* HELLO reply: it runs a ledger's plan. CLOSE: the job may be about to add to one. */
     FLAG_PLANS = 1 << 21,
 };

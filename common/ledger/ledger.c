@@ -160,21 +160,42 @@ int ledger_write_page(struct ledger *ledger, uint32_t node, struct ledger_page *
     return ledger_write_block(ledger, LEDGER_FIRST_NODE_PAGE + node, page, sizeof *page, error);
 }
 
-/* Any change of the value is a ring, so a torn one needs no check. */
+/* Any change of a value is a ring or a question, so a torn one needs no check. */
+int ledger_read_bell_page(struct ledger *ledger, struct ledger_bell *bell, struct error *error)
+{
+    return ledger_read_blocks(ledger, LEDGER_BELL_PAGE, 1, bell, sizeof *bell, error);
+}
+
 int ledger_read_bell(struct ledger *ledger, uint64_t *value, struct error *error)
 {
     struct ledger_bell bell;
-    if (ledger_read_blocks(ledger, LEDGER_BELL_PAGE, 1, &bell, sizeof bell, error) < 0)
+    if (ledger_read_bell_page(ledger, &bell, error) < 0)
         return -1;
     *value = bell.value;
     return 0;
 }
 
+static int write_bell(struct ledger *ledger, uint64_t value, uint64_t question, struct error *error)
+{
+    struct ledger_bell bell = {.value = value, .roll_call.question = question};
+    stamp_seal(&bell.stamp, offsetof(struct ledger_bell, roll_call), LEDGER_BELL_MAGIC,
+               LEDGER_VERSION);
+    stamp_seal(&bell.roll_call.stamp, sizeof bell.roll_call, LEDGER_ROLL_CALL_MAGIC,
+               LEDGER_LEASE_VERSION);
+    return ledger_write_block(ledger, LEDGER_BELL_PAGE, &bell, sizeof bell, error);
+}
+
 int ledger_ring(struct ledger *ledger, uint64_t value, struct error *error)
 {
-    struct ledger_bell bell = {.value = value};
-    stamp_seal(&bell.stamp, sizeof bell, LEDGER_BELL_MAGIC, LEDGER_VERSION);
-    return ledger_write_block(ledger, LEDGER_BELL_PAGE, &bell, sizeof bell, error);
+    return write_bell(ledger, value, 0, error);
+}
+
+/* A ring in between is lost, like one that another ring replaces, and is repeated. */
+int ledger_ask(struct ledger *ledger, uint64_t question, struct error *error)
+{
+    uint64_t value;
+    return ledger_read_bell(ledger, &value, error) < 0 ? -1
+                                                       : write_bell(ledger, value, question, error);
 }
 
 /* GPFS and BeeGFS heed O_DIRECT only at the open. But refused at a creating open it would leave the

@@ -55,7 +55,10 @@ int ledger_read_all_pages(struct ledger *ledger, struct ledger_page *pages, stru
 int ledger_write_page(struct ledger *ledger, uint32_t node, struct ledger_page *page,
                       struct error *error);
 int ledger_read_bell(struct ledger *ledger, uint64_t *value, struct error *error);
+int ledger_read_bell_page(struct ledger *ledger, struct ledger_bell *bell, struct error *error);
 int ledger_ring(struct ledger *ledger, uint64_t value, struct error *error);
+/* Makes a roll call, and leaves the bell as it is. */
+int ledger_ask(struct ledger *ledger, uint64_t question, struct error *error);
 
 struct ledger_draft {
     struct ledger_header header; /* LEDGER_LOCKS asks for the lock, and stays if it was had */

@@ -40,6 +40,11 @@ static enum life probe(int fd, uint32_t node, uint32_t count)
     return lock.l_type == F_UNLCK ? LIFE_ABSENT : LIFE_LOCKED;
 }
 
+bool lock_is_seen(int fd, uint32_t node)
+{
+    return probe(fd, node, 1) == LIFE_LOCKED;
+}
+
 enum life lock_probe_all(int fd, const struct ledger_header *header)
 {
     return header->nodes > 0 && filesystem_locks_cross(fd) ? probe(fd, 0, header->nodes)

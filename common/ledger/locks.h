@@ -4,9 +4,9 @@
  *   the header's page    exclusive, while the ledger's header or names are changed (claim.c)
  *   a node's page        shared, by the node's first rank and its daemon
  *
- * Nothing is locked past the last node's page. No lock is taken, and none is believed, on a mount
- * whose locks may not cross nodes. Locks only shorten waits: what keeps old logs out of a file is
- * the daemon's check of custody. */
+ * Leases lie past the last node's page (leases.h). No lock is taken, and none is believed, on a
+ * mount whose locks may not cross nodes. These locks only shorten waits: what keeps old logs out of
+ * a file is the daemon's check of custody. */
 #pragma once
 
 #include "common/format/ledger.h"
@@ -21,6 +21,8 @@ int lock_header(int fd);
 
 enum life { LIFE_UNKNOWN, LIFE_LOCKED, LIFE_ABSENT };
 
+/* Whether that node's lock shows through `fd`, which is another node's description. */
+bool lock_is_seen(int fd, uint32_t node);
 /* Whether any of the ledger's nodes has its lock. */
 enum life lock_probe_all(int fd, const struct ledger_header *header);
 /* Whether that node has. `all` is a recent result of lock_probe_all, which often settles it. */

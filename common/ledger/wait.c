@@ -231,6 +231,8 @@ struct ledger_wait ledger_wait_on(const struct ledger_found *found, enum ledger_
 
 enum ledger_outcome ledger_wait_step(struct ledger_wait *wait, struct error *error)
 {
+    if (wait->token && wait->is_needless && wait->is_needless(wait->context))
+        return LEDGER_REACHED;
     if (!wait->token) {
         wait->token = sys_random_id();
         wait->started_ms = now_ms();

@@ -32,6 +32,8 @@ struct ledger_wait {
     bool proves_death;
     bool yields;  /* it ends, as LEDGER_UNATTENDED, at a node that is not known to be alive */
     bool is_copy; /* every node counts as dead at once */
+    bool (*is_needless)(void *context); /* may be NULL; true ends it, as LEDGER_REACHED */
+    void *context;
 
     /* As of the last step. */
     struct ledger_header header; /* open_id is 0 if it was never read */

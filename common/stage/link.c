@@ -42,7 +42,8 @@ static int converse(struct link *link, const struct message *request, struct mes
     bool with_file = request->type == MESSAGE_ATTACH || request->type == MESSAGE_REATTACH ||
                      (request->flags & FLAG_FLUSH);
     struct message_fds sent = {with_file ? 2 : 0, {link->file.fd, link->file.directory}}, got;
-    if (request->type == MESSAGE_ACTIVATE && link->ledger_lock >= 0)
+    if ((request->type == MESSAGE_ACTIVATE || request->type == MESSAGE_LEASES) &&
+        link->ledger_lock >= 0)
         sent = (struct message_fds){1, {link->ledger_lock}};
     if (client_send(client, request, &sent, error) < 0 ||
         client_receive(client, reply, &got, error) < 0)
@@ -174,6 +175,22 @@ int link_request(struct link *link, enum message_type type, uint32_t flags, stru
                   cause.text, link->file.path);
     }
     return -1;
+}
+
+int link_share_leases(struct link *link, struct error *error)
+{
+    struct message request, reply;
+    int fd = -1;
+    if (!(link->client.flags & FLAG_LEASES))
+        return error_set(error, ENOTSUP, "the daemon knows no leases");
+    message_init(&request, MESSAGE_LEASES);
+    if (call(link, &request, &reply, link->ledger_lock < 0 ? &fd : NULL, error) < 0)
+        return -1;
+    if (fd >= 0) {
+        link->ledger_lock = fd;
+        sys_lift(&link->ledger_lock);
+    }
+    return 0;
 }
 
 static void segment_request(struct message *request, uint64_t sequence, int64_t size)

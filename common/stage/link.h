@@ -27,7 +27,7 @@ struct link {
     struct client client;
     struct link_hooks hooks;
     struct link_file file;
-    int ledger_lock; /* holds the node's lock on the ledger, which ACTIVATE shares; or -1 */
+    int ledger_lock; /* holds the node's locks on the ledger, which ACTIVATE shares; or -1 */
 
     /* Once attached; until then the pointers are NULL. */
     uint64_t entry;
@@ -55,6 +55,9 @@ void link_close(struct link *link);
 
 /* A request with no more to it than its type and flags. The daemon's refusal is an error too. */
 int link_request(struct link *link, enum message_type type, uint32_t flags, struct error *error);
+
+/* Gets `ledger_lock` from the daemon, or gives it to one that has restarted. */
+int link_share_leases(struct link *link, struct error *error);
 
 /* Asks for the segment in the background, for a later link_segment. */
 void link_prefetch(struct link *link, uint64_t sequence, int64_t size);

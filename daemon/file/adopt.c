@@ -148,6 +148,7 @@ static void restore(struct file *file)
         slots = MAX(slots, (uint32_t)segment->id.slot + 1);
         first_segments += segment->id.sequence == 0 && drained_position(file, segment->id.slot) > 0;
     }
+    board->leases.releasing = board->leases.daemon_shares = false;
     bool sound = board_is_sound(file, ends, slots);
     if (!sound) {
         file->progress->flags |= PROGRESS_CUT;

@@ -17,6 +17,9 @@ enum {
     LONGEST_BURST_MS = 250,
     CLOSING_MS = 10,   /* for the rest of an early close, before a drain fills the link */
     DEFERRING_MS = 60, /* and for the renames and deletions that may follow it */
+    /* The round trip for a lease would queue there too, once for each write. */
+    LEASED_LOOK_MS = 50,
+    LONGEST_LEASED_BURST_MS = 10000,
 
     /* Less than this takes round trips and not bandwidth, so queueing behind it gains nothing. */
     LEAST_TO_GO_FIRST = 1024 * 1024,
@@ -43,7 +46,8 @@ void drain_pace_after_early_close(struct drain_pace *pace, bool defers, int64_t 
 static bool is_bursting(const struct drain_pace *pace, const struct drain_facts *facts)
 {
     return facts->now_ms - pace->woke_ms < LONGEST_BURST_MS &&
-           (facts->closes_early || (uint64_t)facts->pending_bytes / SMALL_RECORD < facts->records);
+           (facts->closes_early || facts->leased ||
+            (uint64_t)facts->pending_bytes / SMALL_RECORD < facts->records);
 }
 
 static int64_t background_due(struct drain_pace *pace, const struct drain_facts *facts)
@@ -53,6 +57,11 @@ static int64_t background_due(struct drain_pace *pace, const struct drain_facts 
         return NEVER;
     if (!facts->open || now < pace->look_ms)
         return pace->look_ms;
+    if (facts->leased && facts->closes_early && facts->activity != pace->seen_activity &&
+        now - pace->woke_ms < LONGEST_LEASED_BURST_MS) {
+        pace->seen_activity = facts->activity;
+        return pace->look_ms = now + LEASED_LOOK_MS;
+    }
     bool enough = facts->pending_bytes >= WINDOW_SIZE;
     if ((enough && !is_bursting(pace, facts)) || facts->activity == pace->seen_activity ||
         now - pace->pending_ms > LONGEST_LINGER_MS)

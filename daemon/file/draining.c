@@ -201,6 +201,7 @@ static int64_t batch_due(struct file *file, bool urgent, int64_t now)
         .open = file->state == FILE_OPEN,
         .only_on_close = file->store.identity.flags & ENTRY_ONCLOSE,
         .closes_early = file->draining->closes_early,
+        .leased = file->store.board->leases.count > 0,
         .health = file->health.state,
         .retry_ms = file->health.retry_ms,
         .pending_bytes = staged - file->progress->drained_bytes,

@@ -11,6 +11,8 @@ enum {
     /* A burst that is synced sooner than this costs no page, nor does a shorter lull. */
     TELL_DEBT_MS = 20,
     TELL_CAUGHT_UP_MS = 100,
+    /* Leases outlast a lull that nobody waits in, since new ones cost round trips and a pause. */
+    KEEP_LEASES_MS = 250,
 };
 
 static bool says_caught_up(const struct ledger_page *page)
@@ -54,6 +56,10 @@ void report_compose(const struct report_history *history, const struct report_fa
                                  .mtime_ns = facts->mtime_ns,
                                  .writing_ns = facts->unexplained_ns,
                                  .state = state_of(facts)};
+    page->note = (struct lease_note){.heard = history->question,
+                                     .pending_end = facts->pending_end,
+                                     .witnessed_ns = facts->witnessed_ns,
+                                     .wrote_ns = facts->wrote_ns};
     if (page->state != NODE_DONE && facts->writing)
         page->writing_ns = facts->wall_ns;
     if (page->state == NODE_OPEN && !facts->pending &&
@@ -81,7 +87,12 @@ static bool has_news(const struct report_history *history, const struct report_f
         return true;
     if (facts->nodes == 1)
         return false;
-    if (page->drained_call != old->drained_call)
+    if (page->drained_call != old->drained_call ||
+        !page->note.witnessed_ns != !old->note.witnessed_ns)
+        return true;
+    if ((page->note.witnessed_ns != old->note.witnessed_ns ||
+         page->note.wrote_ns != old->note.wrote_ns) &&
+        facts->now_ms - history->written_ms >= PROGRESS_REPORT_MS)
         return true;
     if (facts->writing)
         return !report_announces(old, facts->timeout_ms, facts->wall_ns);
@@ -96,7 +107,8 @@ static int64_t poll_ms(const struct report_history *history, const struct report
     if (facts->nodes > 1)
         interval = MIN(interval, BEHIND_POLL_MS + (history->visited_ms - history->written_ms) / 2);
     interval = MAX(interval, BEHIND_POLL_MS);
-    if (history->page.drained_call < facts->logged_call && facts->state == FILE_OPEN)
+    if (facts->leased ||
+        (history->page.drained_call < facts->logged_call && facts->state == FILE_OPEN))
         interval = BEHIND_POLL_MS;
     interval = MAX(interval, facts->nodes / NODES_A_POLL_MS);
     return MIN(interval, facts->timeout_ms / 4 + 1);
@@ -130,6 +142,25 @@ enum report_action report_decide(const struct report_history *history,
         return REPORT_LISTEN;
     *due = poll_due;
     return REPORT_WAIT;
+}
+
+/* Leases over bytes that were lost stay, so that whoever wants those bytes hears of it. */
+bool report_may_release(struct report_history *history, const struct report_facts *facts,
+                        const struct ledger_page *page)
+{
+    if (!facts->leased)
+        history->served = facts->served;
+    return facts->leased && !facts->pending && page->state == NODE_OPEN &&
+           (facts->served != history->served ||
+            facts->now_ms - history->since_ms >= KEEP_LEASES_MS);
+}
+
+void report_hear_question(struct report_history *history, uint64_t question, bool leased)
+{
+    if (!leased || !question || question == history->question)
+        return;
+    history->question = question;
+    history->must_write = true;
 }
 
 void report_hear_bell(struct report_history *history, uint64_t value, bool pending,

@@ -18,10 +18,12 @@ struct report_history {
     struct bell bell;
     struct ledger_page page; /* as last written */
     int64_t written_ms, visited_ms;
-    int64_t retry_ms; /* no visit comes before this */
-    bool must_write;  /* even if the page says nothing new */
-    bool pending;     /* as last seen, */
-    int64_t since_ms; /* and since when */
+    int64_t retry_ms;  /* no visit comes before this */
+    bool must_write;   /* even if the page says nothing new */
+    bool pending;      /* as last seen, */
+    int64_t since_ms;  /* and since when */
+    uint64_t question; /* of the last roll call */
+    uint64_t served;   /* the last ticket that was served before the node's leases began */
 };
 
 /* Of a file that is open, draining or discarding. */
@@ -42,7 +44,10 @@ struct report_facts {
     bool foreign;    /* the last visit found that it is not this open's */
     int64_t pending_bytes;
     uint64_t logged_call, drained_call;
-    int64_t mtime_ns, unexplained_ns; /* as on the board */
+    int64_t mtime_ns, unexplained_ns;            /* as on the board */
+    bool leased;                                 /* it is open, and the node holds leases */
+    uint64_t served;                             /* the last ticket for a drain */
+    int64_t pending_end, witnessed_ns, wrote_ns; /* see struct lease_note */
 };
 
 enum report_action {
@@ -65,6 +70,12 @@ enum report_action report_decide(const struct report_history *history,
 /* Whether other nodes that have read `page` would take a write at this time for this node's. */
 bool report_announces(const struct ledger_page *page, int64_t timeout_ms, int64_t wall_ns);
 
+/* Whether the next visit should release the node's leases. `page` is the one just composed. */
+bool report_may_release(struct report_history *history, const struct report_facts *facts,
+                        const struct ledger_page *page);
+
+/* The roll call was read. Only a node with leases answers. */
+void report_hear_question(struct report_history *history, uint64_t question, bool leased);
 /* The bell was read. Takes a ticket if a round should begin. */
 void report_hear_bell(struct report_history *history, uint64_t value, bool pending,
                       struct tickets *drains);

@@ -8,6 +8,7 @@
 #include "daemon/work/custody.h"
 #include "daemon/work/ledger_task.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 
 enum {
@@ -29,6 +30,7 @@ struct reports {
     bool hurried, stopping;
     uint32_t promised; /* NODE_CAUGHT_UP, if the page of the visit under way has it */
     int offered;       /* a rank's descriptor with the lock, until a visit may have it; or -1 */
+    int leases;        /* the description that owns them, until the last visit takes it; or -1 */
     struct task task;
     struct ledger_task visit;
 };
@@ -37,7 +39,7 @@ struct reports *reports_new(void)
 {
     struct reports *reports = calloc(1, sizeof *reports);
     if (reports) {
-        reports->visit.ledger.fd = reports->visit.lock = reports->offered = -1;
+        reports->visit.ledger.fd = reports->visit.lock = reports->offered = reports->leases = -1;
         reports->visit.may_lock = reports->visit.has_pointer = true;
         reports->history.since_ms = reports->history.visited_ms = reports->history.written_ms =
             now_ms();
@@ -48,7 +50,8 @@ struct reports *reports_new(void)
 void reports_close(struct file *file)
 {
     struct reports *reports = file->reports;
-    int *fds[] = {&reports->visit.ledger.fd, &reports->visit.lock, &reports->offered};
+    int *fds[] = {&reports->visit.ledger.fd, &reports->visit.lock, &reports->offered,
+                  &reports->leases};
     for (size_t i = 0; i < COUNT_OF(fds); i++) {
         pool_close(&file->set->pool, file->store.identity.device, *fds[i]);
         *fds[i] = -1;
@@ -102,6 +105,8 @@ static void visit_done(struct task *task)
         }
         reports->shared |= (visit->ledger.header.flags & LEDGER_SHARED) != 0;
         reports->deleted |= (visit->ledger.header.flags & LEDGER_DELETED) != 0;
+        file->store.board->leases.barred |= reports->shared;
+        report_hear_question(history, visit->question, file->store.board->leases.count > 0);
         report_hear_bell(history, visit->bell, file_is_pending(file), &file->drains);
     }
     file_advance(file);
@@ -128,6 +133,9 @@ static void start_visit(struct file *file, enum ledger_task_kind kind)
         visit->lock = reports->offered;
         reports->offered = -1;
     }
+    visit->leases = reports->leases;
+    if (kind == LEDGER_TASK_FINISH)
+        reports->leases = -1;
     text_copy(visit->page.host, sizeof visit->page.host, file->set->host);
     struct error error;
     if (file_complaint(file, &error)) {
@@ -174,6 +182,11 @@ static struct report_facts gather_facts(const struct file *file)
         .logged_call = file_logged_call(file),
         .drained_call = board->drained_call,
         .unexplained_ns = board_unexplained_ns(board),
+        .leased = board->leases.count > 0 && file->state == FILE_OPEN,
+        .served = file->drains.served,
+        .pending_end = board_pending_end(board),
+        .witnessed_ns = board->witnessed_ns,
+        .wrote_ns = MAX(board->touched_ns, board->leases.written_ns),
     };
     /* Read last, so that it covers every change that `unexplained_ns` leaves out. */
     facts.mtime_ns = board->mtime_ns;
@@ -200,6 +213,7 @@ int64_t reports_step(struct file *file)
     report_compose(&reports->history, &facts, page);
     int64_t due;
     enum report_action action = report_decide(&reports->history, &facts, page, &due);
+    reports->visit.releases = report_may_release(&reports->history, &facts, page);
     if (action != REPORT_WAIT)
         start_visit(file, kinds[action]);
     return facts.steady ? due : MIN(due, debt_due);
@@ -211,6 +225,16 @@ void reports_take_lock(struct file *file, int *fd)
         return;
     file->reports->offered = *fd;
     *fd = -1;
+}
+
+int reports_share_leases(struct file *file, int offered)
+{
+    struct reports *reports = file->reports;
+    if (reports->leases < 0 && offered >= 0 && file->store.identity.nodes > 1 &&
+        file->state == FILE_OPEN)
+        reports->leases = fcntl(offered, F_DUPFD_CLOEXEC, 0);
+    file->store.board->leases.daemon_shares = reports->leases >= 0;
+    return reports->leases;
 }
 
 void reports_begin_stop(struct file *file)

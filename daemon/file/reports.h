@@ -15,6 +15,9 @@ int64_t reports_step(struct file *file);
 void reports_note_new(struct file *file);
 /* Takes the descriptor that holds the node's lock on the ledger out of *fd, unless it has one. */
 void reports_take_lock(struct file *file, int *fd);
+/* Returns the description that owns the node's leases, or -1. If it has none it keeps a duplicate
+ * of `offered`, which may be -1. */
+int reports_share_leases(struct file *file, int offered);
 /* The daemon is stopping, and may be killed: from now on the page is kept true with no delay. */
 void reports_begin_stop(struct file *file);
 /* Whether the page says if anything is pending, or cannot be made to. If not, it soon will. */

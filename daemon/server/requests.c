@@ -24,7 +24,7 @@ static int greet(struct connection *connection, const struct message *request)
     reply.hello.pid = getpid();
     if (server->options.on_demand)
         reply.flags = FLAG_ON_DEMAND | (*sys_job_id() ? FLAG_IN_JOB : 0);
-    reply.flags |= FLAG_FLUSH | FLAG_BY_INODE | FLAG_PLANS;
+    reply.flags |= FLAG_FLUSH | FLAG_BY_INODE | FLAG_LEASES | FLAG_PLANS;
     reply.flags |= server->accounts.files ? FLAG_ACCOUNTS : 0;
     text_copy(reply.text, sizeof reply.text, server->options.folder);
     connection_reply(connection, &reply, server->control_fd);
@@ -202,6 +202,18 @@ static int close_log(struct connection *connection, const struct message *reques
     return await(connection, WAIT_TRUE_PAGE, file);
 }
 
+static int share_leases(struct connection *connection, struct message_fds *fds, struct error *error)
+{
+    struct message reply;
+    int fd = reports_share_leases(connection->file, fds->count == 1 ? fds->fd[0] : -1);
+    if (fd < 0)
+        return error_set(error, EBADF, "the daemon holds no lock on the ledger");
+    message_init(&reply, MESSAGE_REPLY);
+    connection_reply(connection, &reply, fds->count == 1 ? -1 : fd);
+    file_advance(connection->file);
+    return 0;
+}
+
 static int serve_handle(struct connection *connection, const struct message *request,
                         struct message_fds *fds, struct error *error)
 {
@@ -209,9 +221,13 @@ static int serve_handle(struct connection *connection, const struct message *req
     switch (request->type) {
     case MESSAGE_ACTIVATE:
         file->store.board->active = true;
-        if (fds->count == 1)
+        if (fds->count == 1) {
+            (void)reports_share_leases(file, fds->fd[0]);
             reports_take_lock(file, &fds->fd[0]);
+        }
         return await(connection, WAIT_FIRST_PAGE, file);
+    case MESSAGE_LEASES:
+        return share_leases(connection, fds, error);
     case MESSAGE_SEGMENT:
         return request_segment(connection, request, error);
     case MESSAGE_WAKE:

@@ -2,11 +2,15 @@
 
 #include "common/base/sys.h"
 #include "common/ledger/find.h"
+#include "common/ledger/leases.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
+
+/* The nodes of a job that is killed do not die at one moment, nor do their clocks agree. */
+#define LEASE_MARGIN_NS INT64_C(2000000000)
 
 static const char *base_name(const struct identity *identity)
 {
@@ -196,6 +200,44 @@ static int check_unchanged(const struct store *store, struct ledger *ledger, int
     return check_mtime(store, ledger, mtime_ns, error);
 }
 
+static bool wrote_later(void *context, uint32_t node, const struct ledger_page *page)
+{
+    const struct store *store = context;
+    return node != store->identity.node &&
+           page->note.wrote_ns - LEASE_MARGIN_NS > store->board->witnessed_ns;
+}
+
+/* Every rank of the job has entered the close by then, and so writes no more. */
+static bool was_closed(const struct board *board)
+{
+    for (uint32_t i = 0; i < board_slots(board); i++)
+        if (board->slot[i].state == SLOT_CLOSED && board->slot[i].logged_call != SLOT_UNTAKEN)
+            return true;
+    return false;
+}
+
+/* Leases end with the node's last process, or when the server evicts the node. Other nodes may then
+ * write those bytes without waiting. */
+static int check_leases(const struct store *store, struct ledger *ledger, struct error *error)
+{
+    const struct board *board = store->board;
+    uint32_t epoch = board->leases.epoch;
+    bool should_last = board->leases.daemon_shares && board->leases.since_ns;
+    if (!board->witnessed_ns || was_closed(board))
+        return 0;
+    int held = lease_test_sentinels(ledger->fd, store->identity.node, 1);
+    if (held < 0)
+        return error_system(error, "cannot test its leases");
+    if (held || epoch != board->leases.epoch || was_closed(board))
+        return 0;
+    if (should_last)
+        return error_set(error, CUSTODY_HELD, "the file system has dropped this node's locks");
+    int found = ledger_each_page(ledger, wrote_later, (void *)store, error);
+    return found > 0 ? error_set(error, CUSTODY_HELD,
+                                 "other nodes went on writing to it after this one died")
+                     : found;
+}
+
 static int check(const struct store *store, const struct ledger_location *location, int target,
                  bool whole, struct error *error)
 {
@@ -211,6 +253,8 @@ static int check(const struct store *store, const struct ledger_location *locati
     }
     bool matters = !(ledger.header.flags & LEDGER_DELETED);
     int result = whole && !live && matters ? check_unchanged(store, &ledger, target, error) : 0;
+    if (result == 0 && matters)
+        result = check_leases(store, &ledger, error);
     ledger_close(&ledger);
     return result;
 }

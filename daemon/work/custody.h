@@ -28,6 +28,6 @@ int custody_find(const struct store *store, const struct ledger_location *locati
 /* Before a batch. With no live rank, the file must also look as this open left it. */
 int custody_check(const struct store *store, const struct ledger_location *location, int target,
                   struct error *error);
-/* Within a batch: only that the ledger is still this open's. */
+/* Within a batch: only that the ledger, and the node's leases, are still this open's. */
 int custody_recheck(const struct store *store, const struct ledger_location *location, int target,
                     struct error *error);

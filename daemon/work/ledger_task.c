@@ -4,6 +4,7 @@
 #include "common/base/sys.h"
 #include "common/ledger/claim.h"
 #include "common/ledger/find.h"
+#include "common/ledger/leases.h"
 #include "common/ledger/locks.h"
 #include "common/ledger/plan.h"
 #include "daemon/work/custody.h"
@@ -53,6 +54,11 @@ static int lock_again(struct ledger_task *task)
         return 0;
     if (ledger_read_page(&task->ledger, node, &old, &task->error) < 0)
         return -1;
+    /* After a loss of power the board may be older than the page. */
+    if (!store_has_ranks(task->store, 0, ENTRY_MAX_SLOTS)) {
+        atomic_raise(&task->store->board->witnessed_ns, old.note.witnessed_ns);
+        task->page.note.witnessed_ns = task->store->board->witnessed_ns;
+    }
     task->may_lock = old.annex.flags & NODE_LOCKS && lock_node(task->ledger.fd, node);
     if (task->may_lock)
         task->lock = fcntl(task->ledger.fd, F_DUPFD_CLOEXEC, 0);
@@ -161,6 +167,21 @@ static int fail_to_open(struct ledger_task *task, const struct ledger_location *
     return -1;
 }
 
+/* A daemon that lacks their description can only look whether the ranks still hold them. */
+static void tend_leases(struct ledger_task *task)
+{
+    struct board *board = task->store->board;
+    if (task->releases && task->leases >= 0) {
+        lease_release(board, task->leases);
+        task->page.note.witnessed_ns = board->witnessed_ns;
+    }
+    int64_t now = clock_ns(CLOCK_REALTIME);
+    if (board->leases.since_ns &&
+        (task->leases >= 0 ||
+         lease_test_sentinels(task->ledger.fd, task->store->identity.node, 1) > 0))
+        atomic_raise(&board->witnessed_ns, now);
+}
+
 static int visit(struct ledger_task *task, struct ledger_location *location)
 {
     const struct store *store = task->store;
@@ -174,19 +195,19 @@ static int visit(struct ledger_task *task, struct ledger_location *location)
         return -1;
     if (task->kind == LEDGER_TASK_FINISH)
         return finish(task, location);
+    tend_leases(task);
     if (task->may_point && should_point(task))
         point(task, location, true);
     if (task->kind == LEDGER_TASK_WRITE && write_page(task) < 0)
         return -1;
     if (task->explain)
         explain_direct_writes(store, location);
-    uint64_t heard = task->bell;
-    if (ledger_read_bell(&task->ledger, &task->bell, error) < 0)
+    struct ledger_bell bell;
+    if (ledger_read_bell_page(&task->ledger, &bell, error) < 0 ||
+        (bell.value != task->bell && ledger_reread_header(&task->ledger, error) < 0))
         return -1;
-    if (task->bell != heard && ledger_reread_header(&task->ledger, error) < 0) {
-        task->bell = heard;
-        return -1;
-    }
+    task->bell = bell.value;
+    task->question = bell.roll_call.question;
     return 0;
 }
 
@@ -196,8 +217,10 @@ void ledger_task_run(struct ledger_task *task)
     task->error.code = 0;
     task->was_done = false;
     /* The name, not an old descriptor, says whether the ledger is still this open's. */
-    if (task->kind == LEDGER_TASK_FINISH)
+    if (task->kind == LEDGER_TASK_FINISH) {
         ledger_close(&task->ledger);
+        sys_close(&task->leases);
+    }
     if (custody_locate(&task->store->identity, task->directory, &location, &task->error) < 0)
         return;
     int result = visit(task, &location);

@@ -18,6 +18,8 @@ struct ledger_task {
     struct ledger_page page;
     bool explain;   /* record the mtime that the ranks' own writes have left */
     bool may_point; /* nobody waits for the visit, so there is time to set the target's pointer */
+    int leases;     /* the description that owns them, or -1. LEDGER_TASK_FINISH closes it */
+    bool releases;  /* them first, if they are not needed after all */
 
     /* These last from visit to visit. */
     struct ledger ledger;
@@ -26,7 +28,7 @@ struct ledger_task {
     bool pointed;     /* this daemon has set the target's pointer */
     bool has_pointer; /* or another may have */
 
-    uint64_t bell;
+    uint64_t bell, question;
     bool was_done;      /* the page said NODE_DONE before a NODE_LOST was to be written */
     struct error error; /* code 0 on success; CUSTODY_HELD if the ledger is not this open's */
 };

@@ -6,11 +6,12 @@
 int fenced_drain(struct handle *handle, struct range range)
 {
     struct error error = {0};
-    struct footprint footprint = footprint_of_range(range);
     int class = MPI_SUCCESS;
     pthread_mutex_lock(&handle->lock);
-    if (fence_together(handle, &footprint, false, &error) == 0 &&
-        (range.start > 0 || refresh_before_read(handle, range, &error) == 0))
+    int result = fence_common_range(handle, range, &error);
+    if (handle->multi_node)
+        team_barrier(&handle->team);
+    if (result == 0 && (range.start > 0 || refresh_before_read(handle, range, &error) == 0))
         error.code = 0;
     if (team_agree(&handle->team, &error) < 0)
         class = handle_fail_together(handle, &error);

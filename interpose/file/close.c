@@ -79,6 +79,7 @@ static void close_log(struct handle *handle, struct error *verdict)
         flush_now(handle, verdict);
     /* Before any rank returns: on NFS a removed ledger keeps a name for as long as it is open. */
     sys_close(&link->ledger_lock);
+    leasing_close(&handle->leasing);
 }
 
 static void review_mark(struct handle *handle)

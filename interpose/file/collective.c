@@ -53,6 +53,14 @@ static int write_exchanged(struct handle *handle, struct stream *stream, struct 
     return exchange_run(handle->nodes.exchange, call, stream, error);
 }
 
+/* Bytes that go to another node must not overtake this node's leased ones either. */
+static bool meets_leases(struct handle *handle, const struct footprint *footprint, bool exchange)
+{
+    bool meets = leasing_meets_others(&handle->leasing, footprint) ||
+                 (exchange && leasing_find(&handle->leasing, footprint).own);
+    return team_any(&handle->team, meets);
+}
+
 static int write_across_nodes(struct handle *handle, struct stream *stream,
                               const struct footprint *footprint, struct error *error)
 {
@@ -61,6 +69,8 @@ static int write_across_nodes(struct handle *handle, struct stream *stream,
     struct link *link = &handle->staging.link;
     struct write_total total = nodes_share(nodes, team, link->board, footprint);
     struct route route = route_across_nodes(&total, team->size);
+    if (total.near_leases && !route.fence_first)
+        route.fence_first = meets_leases(handle, footprint, route.exchange);
     if (route.fence_first && fence_all_nodes(handle, error) < 0)
         return -1;
 

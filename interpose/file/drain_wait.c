@@ -32,6 +32,22 @@ int drain_wait_node(struct handle *handle, struct range range, struct error *err
     return result;
 }
 
+static int await_nodes(struct handle *handle, struct ledger_wait *wait, struct error *error)
+{
+    const struct pfs_file *file = &handle->file;
+    wait->location = &file->ledger;
+    wait->open_id = file->open_id;
+    wait->timeout_ms = file->timeout_ms;
+    int64_t began_ns = now_ns();
+    /* Another thread may be closing the file. */
+    if (await_ledger(wait, &handle->team, file->path, "a fence", error) == LEDGER_GONE &&
+        handle->staging.link.slot->state == SLOT_OPEN)
+        error_set(error, EIO, "its ledger was removed while it is open");
+    if (wait->rings > 0)
+        drain_wait_count(handle, began_ns);
+    return error->code ? error_wrap(error, "cannot get at bytes that other nodes hold") : 0;
+}
+
 typedef bool map_rule(const struct pending_map *map, uint32_t node,
                       const struct footprint *footprint, uint64_t *calls);
 
@@ -39,39 +55,67 @@ static int await_pages(struct handle *handle, map_rule *rule, uint32_t except,
                        const struct footprint *footprint, struct error *error)
 {
     struct pending_map *map = &handle->nodes.map;
-    const struct pfs_file *file = &handle->file;
     if (!rule(map, except, footprint, NULL))
         return 0;
     uint64_t *calls = calloc(map->nodes, sizeof *calls);
     if (!calls)
         return error_set(error, ENOMEM, "out of memory");
     rule(map, except, footprint, calls);
-    struct ledger_wait wait = {.location = &file->ledger,
-                               .goal = GOAL_CALLS,
-                               .open_id = file->open_id,
-                               .calls = calls,
-                               .timeout_ms = file->timeout_ms};
-    int64_t began_ns = now_ns();
-    if (await_ledger(&wait, &handle->team, file->path, "a fence", error) == LEDGER_GONE)
-        error_set(error, EIO, "its ledger was removed while it is open");
-    for (uint32_t node = 0; !error->code && node < map->nodes; node++)
+    int result =
+        await_nodes(handle, &(struct ledger_wait){.goal = GOAL_CALLS, .calls = calls}, error);
+    for (uint32_t node = 0; result == 0 && node < map->nodes; node++)
         pending_mark(map, node, calls[node]);
     pending_prune(map);
     free(calls);
-    if (wait.rings > 0)
-        drain_wait_count(handle, began_ns);
-    return error->code ? error_wrap(error, "cannot get at bytes that other nodes hold") : 0;
+    return result;
+}
+
+int drain_wait_mapped(struct handle *handle, const struct footprint *footprint, struct error *error)
+{
+    return await_pages(handle, fence_rule_other_nodes, handle->team.node, footprint, error);
+}
+
+struct obstacle {
+    struct leasing *leasing;
+    const struct footprint *footprint;
+};
+
+static bool is_gone(void *context)
+{
+    const struct obstacle *obstacle = context;
+    return !leasing_meets_others(obstacle->leasing, obstacle->footprint);
+}
+
+/* A node that goes on writing keeps its leases, but what it had when the wait began is all that
+ * this access can be ordered after. */
+int drain_wait_leased(struct handle *handle, const struct footprint *footprint, struct error *error)
+{
+    struct obstacle obstacle = {&handle->leasing, footprint};
+    struct ledger_wait wait = {.goal = GOAL_SETTLED, .is_needless = is_gone, .context = &obstacle};
+    return await_nodes(handle, &wait, error);
+}
+
+static int await_any_lease(struct handle *handle, const struct footprint *footprint,
+                           struct error *error)
+{
+    return leasing_meets_others(&handle->leasing, footprint)
+               ? drain_wait_leased(handle, footprint, error)
+               : 0;
 }
 
 int drain_wait_others(struct handle *handle, const struct footprint *footprint, struct error *error)
 {
-    return await_pages(handle, fence_rule_other_nodes, handle->team.node, footprint, error);
+    return drain_wait_mapped(handle, footprint, error) < 0
+               ? -1
+               : await_any_lease(handle, footprint, error);
 }
 
 int drain_wait_elsewhere(struct handle *handle, const struct footprint *footprint,
                          struct error *error)
 {
-    return await_pages(handle, fence_rule_elsewhere, handle->team.node, footprint, error);
+    return await_pages(handle, fence_rule_elsewhere, handle->team.node, footprint, error) < 0
+               ? -1
+               : await_any_lease(handle, footprint, error);
 }
 
 int drain_wait_ledger(struct handle *handle, struct error *error)

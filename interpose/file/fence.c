@@ -23,30 +23,38 @@ static int fence_sibling(struct handle *other, void *context)
                             : 0;
 }
 
-static int fence_exactly(struct handle *handle, const struct footprint *footprint,
-                         struct error *error)
+int fence_found(struct handle *handle, const struct footprint *footprint,
+                struct lease_finding found, struct error *error)
 {
-    if (handle->state != HANDLE_STAGED) {
-        struct sibling_fence context = {footprint, handle->state == HANDLE_WATCHED, error};
-        if (registry_staged_on_several_nodes() > 0 &&
-            registry_each(handle, fence_sibling, &context) < 0)
-            return -1;
-        return drain_wait_node(handle, footprint->bounds, error);
-    }
     const struct pending_map *map = handle->team.nodes > 1 ? &handle->nodes.map : NULL;
-    if (drain_wait_others(handle, footprint, error) < 0)
+    if (drain_wait_mapped(handle, footprint, error) < 0 ||
+        (found.others && drain_wait_leased(handle, footprint, error) < 0))
         return -1;
-    return fence_rule_own_node(handle_board(handle), map, footprint)
+    return found.own || fence_rule_own_node(handle_board(handle), map, footprint)
                ? drain_wait_node(handle, footprint->bounds, error)
                : 0;
 }
 
-/* A read that only pending bytes bring within the file waits as if it reached all the way. */
+static int fence_exactly(struct handle *handle, const struct footprint *footprint,
+                         struct error *error)
+{
+    if (handle->state == HANDLE_STAGED)
+        return fence_found(handle, footprint, leasing_find(&handle->leasing, footprint), error);
+    struct sibling_fence context = {footprint, handle->state == HANDLE_WATCHED, error};
+    if (registry_staged_on_several_nodes() > 0 &&
+        registry_each(handle, fence_sibling, &context) < 0)
+        return -1;
+    return drain_wait_node(handle, footprint->bounds, error);
+}
+
+/* A read that only pending bytes bring within the file waits as if it reached all the way. `leased`
+ * says that other nodes may have such bytes, of which the map knows nothing. */
 static const struct footprint *reach_of_read(const struct handle *handle,
-                                             const struct footprint *read, struct footprint *longer)
+                                             const struct footprint *read, bool leased,
+                                             struct footprint *longer)
 {
     struct stat status;
-    bool in_doubt = handle->state == HANDLE_STAGED
+    bool in_doubt = handle->state == HANDLE_STAGED && !leased
                         ? fence_rule_needs_size(handle_board(handle), &handle->nodes.map,
                                                 handle->team.node, read->bounds)
                         : read->bytes > 0;
@@ -60,18 +68,25 @@ int fence(struct handle *handle, const struct footprint *footprint, bool reading
           struct error *error)
 {
     struct footprint longer;
-    return fence_exactly(handle, reading ? reach_of_read(handle, footprint, &longer) : footprint,
-                         error);
+    if (reading)
+        footprint = reach_of_read(handle, footprint, leasing_is_about(&handle->leasing), &longer);
+    return fence_exactly(handle, footprint, error);
+}
+
+static bool may_be_here(const struct handle *handle, const struct footprint *footprint)
+{
+    const struct board *board = handle_board(handle);
+    return fence_rule_own_node(board, handle->team.nodes > 1 ? &handle->nodes.map : NULL,
+                               footprint) ||
+           ranges_overlap(board_leased(board), footprint->bounds);
 }
 
 bool fence_would_drain(const struct handle *handle, const struct footprint *read)
 {
     struct footprint longer;
-    const struct board *board = handle_board(handle);
-    const struct pending_map *map = handle->team.nodes > 1 ? &handle->nodes.map : NULL;
-    return fence_rule_own_node(board, map, read) ||
-           (board_pending_end(board) > read->bounds.start &&
-            fence_rule_own_node(board, map, reach_of_read(handle, read, &longer)));
+    return may_be_here(handle, read) ||
+           (board_pending_end(handle_board(handle)) > read->bounds.start &&
+            may_be_here(handle, reach_of_read(handle, read, false, &longer)));
 }
 
 int fence_range(struct handle *handle, struct range range, struct error *error)
@@ -100,21 +115,52 @@ int fence_all_nodes(struct handle *handle, struct error *error)
     return result;
 }
 
+/* Each rank looks at its own node's board after its own writes, so one vote covers them all. */
+static int fence_across_nodes(struct handle *handle, const struct footprint *footprint,
+                              bool reading, bool is_common, struct error *error)
+{
+    struct team *team = &handle->team;
+    struct footprint longer;
+    const struct footprint *reach =
+        reading ? reach_of_read(handle, footprint, false, &longer) : footprint;
+    int64_t votes[] = {fence_rule_other_nodes(&handle->nodes.map, team->node, reach, NULL),
+                       board_leased(handle_board(handle)).end > 0};
+    team_reduce(team, votes, COUNT_OF(votes), MPI_MAX);
+    bool drains = votes[0], leased = votes[1];
+    leasing_note_agreed(&handle->leasing, leased);
+    if (reading)
+        reach = reach_of_read(handle, footprint, leased && !drains, &longer);
+    struct lease_finding found = {
+        .own = leased && ranges_overlap(board_leased(handle_board(handle)), reach->bounds)};
+    if (leased && !drains && !is_common) {
+        found = leasing_find(&handle->leasing, reach);
+        drains = team_any(team, found.others);
+    }
+    if (drains && fence_all_nodes(handle, error) < 0)
+        return -1;
+    return fence_found(handle, reach, (struct lease_finding){.own = found.own && !drains}, error);
+}
+
+static int fence_team(struct handle *handle, const struct footprint *footprint, bool reading,
+                      bool is_common, struct error *error)
+{
+    if (handle_stages_on_several_nodes(handle))
+        return fence_across_nodes(handle, footprint, reading, is_common, error);
+    if (handle->state == HANDLE_STAGED)
+        staging_barrier(&handle->staging, &handle->team);
+    else
+        team_barrier(&handle->team);
+    return fence(handle, footprint, reading, error);
+}
+
 int fence_together(struct handle *handle, const struct footprint *footprint, bool reading,
                    struct error *error)
 {
-    struct team *team = &handle->team;
-    if (handle->state != HANDLE_STAGED) {
-        team_barrier(team);
-    } else if (team->nodes == 1) {
-        staging_barrier(&handle->staging, team);
-    } else {
-        struct footprint longer;
-        const struct footprint *reach =
-            reading ? reach_of_read(handle, footprint, &longer) : footprint;
-        if (team_any(team, fence_rule_other_nodes(&handle->nodes.map, team->node, reach, NULL)) &&
-            fence_all_nodes(handle, error) < 0)
-            return -1;
-    }
-    return fence(handle, footprint, reading, error);
+    return fence_team(handle, footprint, reading, false, error);
+}
+
+int fence_common_range(struct handle *handle, struct range range, struct error *error)
+{
+    struct footprint footprint = footprint_of_range(range);
+    return fence_team(handle, &footprint, false, true, error);
 }

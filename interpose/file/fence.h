@@ -10,6 +10,9 @@
 int fence(struct handle *handle, const struct footprint *footprint, bool reading,
           struct error *error);
 int fence_range(struct handle *handle, struct range range, struct error *error);
+/* The same for a staged handle, whose leases the caller has just tested. */
+int fence_found(struct handle *handle, const struct footprint *footprint,
+                struct lease_finding found, struct error *error);
 /* Whether the fence of a read through a staged handle would drain this node. */
 bool fence_would_drain(const struct handle *handle, const struct footprint *read);
 
@@ -21,3 +24,6 @@ int fence_all_nodes(struct handle *handle, struct error *error);
  * rather than through the ledger. */
 int fence_together(struct handle *handle, const struct footprint *footprint, bool reading,
                    struct error *error);
+/* The same for a range that all ranks give. Each node drains its own leased bytes, so the caller
+ * must meet the others again before it acts. */
+int fence_common_range(struct handle *handle, struct range range, struct error *error);

@@ -50,10 +50,11 @@ static int fence_open(struct handle *handle, unsigned flags, struct error *error
     if (fence_range(handle, WHOLE_FILE, error) < 0 ||
         ((flags & GUARD_CUTS) && drain_wait_ledger(handle, error) < 0))
         return -1;
-    uint64_t calls = handle->nodes.calls;
-    if (calls != handle->posix_refreshed && refresh_before_read(handle, WHOLE_FILE, error) < 0)
+    uint64_t news = refresh_news(handle);
+    if ((news == REFRESH_ALWAYS || news != handle->posix_refreshed) &&
+        refresh_before_read(handle, WHOLE_FILE, error) < 0)
         return -1;
-    handle->posix_refreshed = calls;
+    handle->posix_refreshed = news;
     return 0;
 }
 

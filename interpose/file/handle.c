@@ -44,6 +44,7 @@ struct canvas *handle_canvas(struct handle *handle)
 
 void handle_release(struct handle *handle)
 {
+    leasing_close(&handle->leasing);
     staging_close(&handle->staging);
     sieve_locks_close(&handle->direct.locks);
     pfs_file_close(&handle->file);

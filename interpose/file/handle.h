@@ -5,6 +5,7 @@
 #pragma once
 
 #include "interpose/file/direct.h"
+#include "interpose/file/leasing.h"
 #include "interpose/file/nodes.h"
 #include "interpose/file/pointer_file.h"
 #include "interpose/file/rename_order.h"
@@ -41,12 +42,13 @@ struct handle {
     struct staging staging;
     struct direct direct;
     struct nodes nodes;
+    struct leasing leasing;
     struct mark mark;
     struct rename_order renames;
     struct fence_cost fence_cost;
     struct waiting waiting;
     struct place unseen_spool; /* see daemons_fence */
-    uint64_t posix_refreshed;  /* nodes.calls when a guard last refreshed the mount */
+    uint64_t posix_refreshed;  /* refresh_news when a guard last refreshed the mount */
     struct tally tally;
     struct canvas *canvas; /* see handle_canvas */
     char *sieve_image;     /* NULL until the first sieve */

@@ -25,7 +25,9 @@ void nodes_free(struct nodes *nodes)
 static struct write_summary sum_up_node(const struct nodes *nodes, const struct board *board,
                                         int ranks)
 {
-    struct write_summary node = {.stopped = board->stopped, .drained_call = board->drained_call};
+    struct write_summary node = {.stopped = board->stopped,
+                                 .drained_call = board->drained_call,
+                                 .leased = board_leased(board)};
     if (!board_overlaps(board, WHOLE_FILE))
         node.drained_call = nodes->calls;
     else if (board->unmapped)

@@ -14,6 +14,7 @@ static void leave(struct handle *handle)
     client_close(&handle->staging.link.client);
     sys_close(&handle->staging.link.ledger_lock);
     sys_close(&handle->direct.locks.fd);
+    leasing_close(&handle->leasing);
     struct closed *closed = handle->state == HANDLE_STAGED && handle->file.ledger.directory >= 0
                                 ? closed_new(&handle->file, handle->multi_node)
                                 : NULL;

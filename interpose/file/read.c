@@ -22,10 +22,19 @@ static bool drains_for_size(struct handle *handle, int64_t end)
     return refresh_would_drain(handle, end) && board_overlaps(handle_board(handle), WHOLE_FILE);
 }
 
+/* Only the size tells whether other nodes' leased bytes bring such a read within the file. */
+static bool may_end_in_leases(struct handle *handle, int64_t end)
+{
+    return end > MAX(handle->file.known_size, handle_board(handle)->size) &&
+           leasing_is_about(&handle->leasing);
+}
+
 bool read_meets_logs(struct handle *handle, const struct footprint *footprint)
 {
+    int64_t end = footprint->bounds.end;
     return footprint->bytes > 0 &&
-           (drains_for_size(handle, footprint->bounds.end) || fence_would_drain(handle, footprint));
+           (drains_for_size(handle, end) || fence_would_drain(handle, footprint) ||
+            may_end_in_leases(handle, end));
 }
 
 /* MPI's collective is better at fine pieces, so they leave it only for bytes that may be pending.

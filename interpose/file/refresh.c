@@ -27,15 +27,29 @@ bool refresh_would_drain(const struct handle *handle, int64_t end)
     return handle->file.filesystem->size_races_writes && size_is_in_doubt(handle, end);
 }
 
+/* Staged bytes that no map lists may be arriving from other nodes. */
+static bool is_unsettled(const struct handle *handle)
+{
+    return handle->leasing.link && handle_board(handle)->leases.unsettled;
+}
+
+uint64_t refresh_news(const struct handle *handle)
+{
+    const struct board *board = handle_board(handle);
+    return is_unsettled(handle) ? REFRESH_ALWAYS
+                                : handle->nodes.calls + (board ? board->leases.settlings : 0);
+}
+
 void refresh_pages(struct handle *handle, struct range range)
 {
     const struct pfs_file *file = &handle->file;
     struct nodes *nodes = &handle->nodes;
     if (!others_write(handle))
         return;
-    struct range old =
-        refresh_rule(file->filesystem, handle->state == HANDLE_STAGED ? &nodes->map : NULL,
-                     handle->team.node, nodes->calls, &nodes->refreshed, range);
+    uint64_t news = refresh_news(handle);
+    bool knows = handle->state == HANDLE_STAGED && news != REFRESH_ALWAYS;
+    struct range old = refresh_rule(file->filesystem, knows ? &nodes->map : NULL, handle->team.node,
+                                    news, &nodes->refreshed, range);
     drop_in_turn(file, handle_board(handle), old);
 }
 

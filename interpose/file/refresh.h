@@ -7,7 +7,10 @@
 int refresh_before_read(struct handle *handle, struct range range, struct error *error);
 /* Whether that would first drain this node, for a read that ends there. */
 bool refresh_would_drain(const struct handle *handle, int64_t end);
-/* The part of it that leaves the size alone. */
+/* A number that changes whenever other nodes may have had bytes drained, or REFRESH_ALWAYS. */
+#define REFRESH_ALWAYS UINT64_MAX
+uint64_t refresh_news(const struct handle *handle);
+/* The part of refresh_before_read that leaves the size alone. */
 void refresh_pages(struct handle *handle, struct range range);
 
 /* `waited`: for an earlier open. Collective. */

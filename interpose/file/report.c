@@ -106,6 +106,7 @@ void report_file(const char *path, const struct tally *tally, const struct setti
     FIELD(sums, staged_bytes);
     FIELD(sums, exchanged_bytes);
     FIELD(sums, fences);
+    FIELD(sums, leased_bytes);
     FIELD(sums, read_from_logs);
     FIELD(times, open_ns);
     FIELD(times, write_ns);

@@ -48,6 +48,39 @@ int write_stream(struct handle *handle, struct stream *stream, enum reason reaso
     return 0;
 }
 
+static int write_leased(struct handle *handle, struct stream *stream, struct error *error)
+{
+    int64_t before = handle->tally.sums.staged_bytes;
+    int result = write_stream(handle, stream, REASON_NONE, error);
+    handle->tally.sums.leased_bytes += handle->tally.sums.staged_bytes - before;
+    leasing_end(&handle->leasing);
+    return result;
+}
+
+/* A small write goes directly, so that metadata which nodes take turns to write is never in the
+ * way; unless it would wait for its own node's logs. So does one that meets another node's lease.
+ */
+static int write_under_lease(struct handle *handle, struct stream *stream,
+                             const struct footprint *footprint, struct error *error)
+{
+    struct leasing *leasing = &handle->leasing;
+    struct lease_plan plan = lease_rule(&leasing->run, footprint, handle->settings.lease_size);
+    struct lease_finding found = {0};
+    if (drain_wait_mapped(handle, footprint, error) < 0)
+        return -1;
+    bool stages = plan.pays || leasing_holds(leasing, footprint->bounds);
+    if (!stages) {
+        found = leasing_find(leasing, footprint);
+        stages = found.own && !found.others;
+    }
+    if (stages && leasing_begin(leasing, stream, footprint, plan.ahead))
+        return write_leased(handle, stream, error);
+    if (fence_found(handle, footprint, stages ? leasing_find(leasing, footprint) : found, error) <
+        0)
+        return -1;
+    return write_stream(handle, stream, REASON_independent, error);
+}
+
 int write_independent(struct handle *handle, struct stream *stream,
                       const struct footprint *footprint, struct error *error)
 {
@@ -58,6 +91,9 @@ int write_independent(struct handle *handle, struct stream *stream,
             ? handle->reason
             : route_independent(board->stopped, handle->settings.independent, several_nodes,
                                 footprint->bytes, footprint->pieces);
+    if (reason == REASON_independent && handle->leasing.link && !handle->view.fine &&
+        handle->settings.independent == INDEPENDENT_AUTO)
+        return write_under_lease(handle, stream, footprint, error);
     if (reason != REASON_NONE && fence(handle, footprint, false, error) < 0)
         return -1;
     if (reason == REASON_NONE && several_nodes) {

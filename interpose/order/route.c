@@ -13,7 +13,8 @@ enum reason route_collective(enum stop_reason stop, int64_t bytes, int64_t piece
                                                                          : REASON_NONE;
 }
 
-/* Other nodes cannot learn of an independent write in a log, so there the user must ask for it. */
+/* With no lease, other nodes cannot learn of an independent write in a log, so the user must ask.
+ */
 enum reason route_independent(enum stop_reason stop, enum independent_mode mode, bool several_nodes,
                               int64_t bytes, int64_t pieces)
 {

@@ -43,10 +43,24 @@ void summary_add_ranks(struct write_summary *node, const struct write_summary *r
     put_spans(node, set);
 }
 
+static bool is_near_leases(const struct write_summary *nodes, uint32_t count)
+{
+    struct range leased = {INT64_MAX, 0};
+    for (const struct write_summary *node = nodes; node < nodes + count; node++)
+        if (node->leased.end > 0)
+            leased = (struct range){MIN(leased.start, node->leased.start),
+                                    MAX(leased.end, node->leased.end)};
+    for (const struct write_summary *node = nodes; leased.end > 0 && node < nodes + count; node++)
+        for (const struct run *span = node->spans; span < node->spans + SUMMARY_SPANS; span++)
+            if (span->length && ranges_overlap(leased, (struct range){span->start, run_end(span)}))
+                return true;
+    return false;
+}
+
 struct write_total summary_total(const struct write_summary *nodes, uint32_t count,
                                  uint64_t last_call)
 {
-    struct write_total total = {.all_drained = true};
+    struct write_total total = {.all_drained = true, .near_leases = is_near_leases(nodes, count)};
     for (const struct write_summary *node = nodes; node < nodes + count; node++) {
         total.bytes += node->bytes;
         total.pieces += node->pieces;

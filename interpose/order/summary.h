@@ -22,6 +22,7 @@ enum conflict {
 struct write_summary {
     struct run spans[SUMMARY_SPANS]; /* a length of 0 where unused */
     int64_t bytes, pieces;
+    struct range leased; /* bounds what the node has pending under leases */
     uint64_t drained_call;
     uint32_t conflicts;
     uint32_t stopped; /* enum stop_reason */
@@ -32,7 +33,8 @@ struct write_total {
     int64_t bytes, pieces;
     uint32_t conflicts;
     enum stop_reason stopped;
-    bool all_drained; /* no node has anything pending */
+    bool all_drained; /* no node has anything pending, but under leases */
+    bool near_leases; /* it lies within the bounds of what is pending under them */
 };
 
 struct write_summary summary_of_rank(const struct pending_map *map, uint32_t node,

@@ -4,6 +4,7 @@
 # bats file_tags=each-mpi
 
 load ../../support/helpers
+load ../../support/clients
 load ../../support/model
 
 setup() {
@@ -56,7 +57,7 @@ start_paused() {
     on_node 0 start_paused
     on_node 1 start_paused
     NODES=2 PLACEMENT=turn run_quiet_model
-    (($(reported read_from_logs) > 0))
+    (($(reported read_from_logs) > 0 && $(reported leased_bytes) > 0))
 }
 
 @test "model: 2 unequal nodes, tiny spools" {
@@ -65,11 +66,50 @@ start_paused() {
 
 @test "model: 4 nodes, drains slowed" {
     NODES=4 SPILLWAY_BANDWIDTH=20M run_quiet_model
+    (($(reported leased_bytes) > 0))
 }
 
 @test "model: 4 nodes, ranks in turn, one drain paused" {
     on_node $((FIRST % 4)) start_paused
     NODES=4 PLACEMENT=turn run_quiet_model 5
+}
+
+# Keepers start others. A pause is lost with its daemon.
+harass_daemons() {
+    local node=0 pid
+    for (( ; ; node = (node + 1) % NODES)); do
+        sleep 0.4
+        pid=$(on_node $node spillway status --json | jq .daemon.pid) || continue
+        if [[ $pid != null ]] && ((RANDOM % 3)); then
+            kill -KILL "$pid" && echo "$pid" >>killed
+        else
+            on_node $node spillway pause || :
+        fi
+    done >/dev/null 2>&1
+}
+
+harassed_model() {
+    local harasser
+    background harass_daemons
+    harasser=$!
+    model_job whole "$FIRST" "$COUNT" "$@"
+    kill_tree "$harasser"
+    [[ -s killed ]]
+    (($(reported leased_bytes) > 0))
+}
+
+@test "model: 2 nodes, daemons paused and killed" {
+    NODES=2 harassed_model
+}
+
+@test "model: 4 nodes, daemons paused and killed" {
+    NODES=4 harassed_model
+}
+
+@test "the model fails when leases are switched off" {
+    NODES=2 start_paused_nodes
+    NODES=2 PRELOAD=$BUILD/tests/preloads/no_leases.so run ! model_job whole 1 100
+    [[ $output == *"FAILED: seed"* && $output != *hangs* && $output != *crashed* ]]
 }
 
 @test "the model agrees with MPI alone" {

@@ -1,0 +1,46 @@
+#include "interpose/order/lease_rule.h"
+
+enum {
+    /* A round trip costs less than logging this much, so such a write leases only itself. */
+    WORTH_A_ROUND_TRIP = 1024 * 1024,
+    FURTHEST_AHEAD = 4 * 1024 * 1024,
+    MOST_IN_ALL = 8192,
+    FEWEST_A_NODE = 128,
+};
+
+/* A lease that runs into another node's share makes that node wait for a drain. So it ends where
+ * shares tend to: where the last run did, or at a power of two from the start of this one. */
+static int64_t ahead_of(const struct write_run *run)
+{
+    int64_t length = run->range.end - run->range.start, reach = 1;
+    while (reach < MIN(length, FURTHEST_AHEAD))
+        reach *= 2;
+    int64_t ahead = (reach - length % reach) % reach;
+    return run->last_length >= length ? MIN(run->last_length - length, FURTHEST_AHEAD) : ahead;
+}
+
+struct lease_plan lease_rule(struct write_run *run, const struct footprint *footprint,
+                             int64_t lease_size)
+{
+    struct range bounds = footprint->bounds;
+    if (footprint->bytes == 0)
+        return (struct lease_plan){0};
+    int64_t length = run->range.end - run->range.start;
+    bool dense = footprint->bytes == bounds.end - bounds.start;
+    bool continues = dense && length > 0 && bounds.start == run->range.end;
+    if (continues) {
+        run->range.end = bounds.end;
+    } else {
+        run->last_length = length >= lease_size ? length : run->last_length;
+        run->range = dense ? bounds : (struct range){0, 0};
+    }
+    bool pays = footprint->bytes / MAX(footprint->pieces, 1) >= lease_size ||
+                (continues && length + footprint->bytes >= lease_size);
+    bool runs_ahead = pays && continues && footprint->bytes < WORTH_A_ROUND_TRIP;
+    return (struct lease_plan){pays, runs_ahead ? ahead_of(run) : 0};
+}
+
+uint32_t lease_rule_most(uint32_t nodes)
+{
+    return MAX(MOST_IN_ALL / nodes, (uint32_t)FEWEST_A_NODE);
+}

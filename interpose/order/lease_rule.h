@@ -1,0 +1,22 @@
+/* Whether an independent write on several nodes is worth a lease, and how far that should run
+ * ahead. Pure code. */
+#pragma once
+
+#include "interpose/types/stream.h"
+
+/* A rank's writes that each began where the last one ended. */
+struct write_run {
+    struct range range;
+    int64_t last_length; /* of the latest earlier run that was long enough to stage, or 0 */
+};
+
+struct lease_plan {
+    bool pays;
+    int64_t ahead; /* bytes to lease past the end of the write */
+};
+
+/* Enters the write in `run`. */
+struct lease_plan lease_rule(struct write_run *run, const struct footprint *footprint,
+                             int64_t lease_size);
+/* The most locks that one of so many nodes may hold. A server's cost for each grows with them. */
+uint32_t lease_rule_most(uint32_t nodes);
