@@ -86,6 +86,7 @@ struct slot {
     /* The barrier of the handles that were opened together with this one. */
     _Alignas(64) _Atomic uint64_t arrivals;
     _Atomic uint32_t leasing; /* its rank relies on the node's leases, and has yet to publish */
+    int32_t pid, target;      /* the rank, and its descriptor of the target; both only hints */
 };
 
 /* The node's leases: see common/ledger/leases.h. All zero if it has never had one. */

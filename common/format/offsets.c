@@ -68,6 +68,8 @@ ASSERT_OFFSET(slot, state, 56);
 ASSERT_OFFSET(slot, closed, 60);
 ASSERT_OFFSET(slot, arrivals, 64);
 ASSERT_OFFSET(slot, leasing, 72);
+ASSERT_OFFSET(slot, pid, 76);
+ASSERT_OFFSET(slot, target, 80);
 
 ASSERT_SIZE(lease_state, 56);
 ASSERT_OFFSET(lease_state, count, 4);

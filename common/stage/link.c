@@ -6,6 +6,7 @@
 #include "common/base/sys.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 void link_init(struct link *link, struct link_hooks hooks)
 {
@@ -92,6 +93,8 @@ int link_attach(struct link *link, struct link_file file, const struct message *
     link->slot = &link->board->slot[link->number];
     link->slot->logged_call = 0;
     link->slot->arrivals = 0;
+    link->slot->pid = getpid();
+    link->slot->target = file.fd;
     return 0;
 }
 

@@ -111,6 +111,25 @@ static bool is_mounted(const struct identity *identity, const struct ledger_loca
             directory.device == identity->device && directory.id.birth_ns < identity->created_ns);
 }
 
+/* A rank that is outside MPI cannot hand a restarted daemon its descriptor. The rank holds the
+ * inode, so while it lives no other file has that number. */
+static int find_through_ranks(const struct store *store)
+{
+    for (uint32_t i = 0; i < board_slots(store->board); i++) {
+        const struct slot *slot = &store->board->slot[i];
+        struct file_facts facts;
+        char link[64];
+        text_format(link, sizeof link, "/proc/%d/fd/%d", slot->pid, slot->target);
+        int fd = slot->state == SLOT_OPEN ? open(link, O_PATH | O_CLOEXEC) : -1;
+        if (fd >= 0 && ledger_examine(fd, "", 0, &facts) == 0 &&
+            facts.device == store->identity.device && facts.id.inode == store->identity.inode &&
+            store_has_ranks(store, i, 1))
+            return fd;
+        sys_close(&fd);
+    }
+    return -1;
+}
+
 int custody_find(const struct store *store, const struct ledger_location *location, bool force,
                  struct error *error)
 {
@@ -123,8 +142,10 @@ int custody_find(const struct store *store, const struct ledger_location *locati
     if (has_ledger)
         ledger_close(&ledger);
     /* Its name and its inode number may be another file's now. Only a rank can still reach it. */
-    if (store->board->deleted || (has_ledger && ledger.header.flags & LEDGER_DELETED))
-        return error_set(error, ENOENT, "its job has deleted it");
+    if (store->board->deleted || (has_ledger && ledger.header.flags & LEDGER_DELETED)) {
+        int fd = find_through_ranks(store);
+        return fd >= 0 ? fd : error_set(error, ENOENT, "its job has deleted it");
+    }
     if (has_ledger) {
         id.birth_ns = ledger.header.annex.birth_ns;
         int fd = find_by_header(&ledger.header, location->directory);

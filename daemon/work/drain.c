@@ -116,11 +116,11 @@ static int open_target(struct drain *drain, const struct ledger_location *locati
     int found = custody_find(drain->store, location, drain->request.force, &drain->error);
     /* On FUSE, a file that its job has deleted lives on only in the descriptors that it had. */
     int last = drain->given >= 0 ? drain->given : output->fd[WRITE_BUFFERED];
-    if (found < 0 && drain->error.code == ENOENT && last >= 0 &&
-        store_has_ranks(drain->store, 0, ENTRY_MAX_SLOTS))
-        return output_borrow(&drain->output, last, &drain->error);
     int result = reopen_target(drain, found);
     sys_close(&found);
+    if (result < 0 && (drain->error.code == ENOENT || drain->error.code == ESTALE) && last >= 0 &&
+        store_has_ranks(drain->store, 0, ENTRY_MAX_SLOTS))
+        return output_borrow(&drain->output, last, &drain->error);
     return result;
 }
 

@@ -128,6 +128,17 @@ unlinked() {
     NODES=2 both_ways unlinked
 }
 
+@test "a restarted daemon drains an unlinked file for another node, while its ranks are outside MPI" {
+    export NODES=2 SPILLWAY_FLUSH=onclose
+    start_job "create $FILE" "@1 remove $FILE" barrier "interleave 1 0 1M 1" "hold written" \
+        "@1 get 1 0 1M" barrier close
+    reach written
+    kill -KILL "$(on_node 0 spillway status --json | jq .daemon.pid)"
+    release written
+    finish_job
+    assert_reported fences 1
+}
+
 # The new file has the old one's name, and on most file systems its inode number.
 unlinked_then_killed() {
     start_paused_nodes "$FAULTY"
