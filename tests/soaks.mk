@@ -2,17 +2,18 @@
 
 .PHONY: soak-model soak-kill soak-bed soak-power test-fresh
 
-# Four runs side by side share the seeds, and each spreads its own over ten set-ups. A fifth as
-# many seeds go on in a second job.
+# Four runs side by side share the seeds, and each spreads its own over twelve set-ups. A fifth as
+# many seeds go on in a second job: 50 to a job, since one that leaves more open stops staging.
 SOAK_SEEDS ?= 10000
 SOAK_FIRST ?= 1
 
 soak-model: test-programs
-	each=$$((($(SOAK_SEEDS) + 39) / 40)); \
-	for part in 0 1 2 3; do echo $$(($(SOAK_FIRST) + part * 10 * each)); done | \
+	each=$$((($(SOAK_SEEDS) + 47) / 48)); \
+	for part in 0 1 2 3; do echo $$(($(SOAK_FIRST) + part * 12 * each)); done | \
 		xargs -P 4 -I FIRST_SEED env BUILD=$(BUILD) MODEL_FIRST=FIRST_SEED MODEL_SEEDS=$$each \
 		bats --tap --timing --filter '^model:' tests/system/order/model.bats
-	BUILD=$(BUILD) MODEL_FIRST=$(SOAK_FIRST) MODEL_SEEDS=$$((($(SOAK_SEEDS) + 19) / 20)) \
+	seq $(SOAK_FIRST) 200 $$(($(SOAK_FIRST) + ($(SOAK_SEEDS) - 1) / 5)) | \
+		xargs -P 2 -I FIRST_SEED env BUILD=$(BUILD) MODEL_FIRST=FIRST_SEED MODEL_SEEDS=50 \
 		bats --tap --timing tests/system/recovery/model_restarts.bats
 
 SOAK_KILLS ?= 1000

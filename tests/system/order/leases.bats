@@ -108,7 +108,7 @@ notes_write() { [[ $(od -An -td8 -j $((3 * 4096 + 544)) -N 8 .out.spillway) -gt 
 @test "the logs of a node whose leases died with it are held, if others went on writing" {
     local ranks rank died
     start_nodes
-    start_job "create out" "@0 put 1 0 1M" "hold written" "@2 await late" "@2 put 2 0 4K" "@2 await never"
+    start_job "create out" "@0 put 1 0 1M" "hold written" "@2 await late" "@2 put 2 0 4K" "await never"
     reach written
     release written
     # A launcher that is stopped cannot end the other ranks.
