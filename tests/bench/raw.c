@@ -179,7 +179,8 @@ static void move_block(const struct job *job, int64_t call, MPI_Datatype type)
         /* Its own block: natively, another node's may still be in that node's cache. */
         uint64_t *spare = buffer(job) + rank_words(job);
         must(MPI_File_read_at(file, offset, spare, 1, type, MPI_STATUS_IGNORE), "read");
-        compare(job, spare, offset);
+        if (memcmp(spare, words, (size_t)job->block) != 0)
+            die("read a wrong block back at byte %" PRId64, offset);
     }
 }
 
