@@ -26,6 +26,17 @@ with_either_flush() {
     (($(reported fences) > 0))
 }
 
+@test "h5py and netCDF-4 stage their default, independent writes on two nodes" {
+    local client direct
+    for client in h5py netcdf4; do
+        use_client $client
+        NODES=2 RANKS=2 same_as_native rows
+        jq -se 'map(select(.path)) | all(.nodes == 2)' "$REPORT"
+        direct=$(jq -s '[.[].direct[]?] | add // 0' "$REPORT")
+        assert_staged $((19 * direct))
+    done
+}
+
 @test "mpi4py writes the same files" {
     use_client mpi4py
     with_either_flush subarray overwrite ordered

@@ -39,6 +39,16 @@ def check_checkpoint(path):
     check(path, values(1), values(1))
 
 
+def write_rows(path):
+    """As h5py's own example does it: a plain dataset, and one independent write from each rank."""
+    file, data = create(path)
+    data[part(ROWS)] = values(1)[part(ROWS)]
+    file.close()
+
+
+check_rows = check_checkpoint
+
+
 def check_collective(path):
     check(path, values(1), np.full((ROWS, COLUMNS), FILL))
 

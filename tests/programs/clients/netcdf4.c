@@ -7,7 +7,7 @@
 
 #define NC(call) succeed((call), __LINE__)
 
-static const struct slab whole = {0, 0, 24, 1200};
+static const struct slab whole = {0, 0, 24, 1200}, tall = {0, 0, 240, 1200};
 static const struct slab top = {0, 0, 16, 1200}, bottom = {16, 0, 8, 1200};
 
 static void succeed(int status, int line)
@@ -87,6 +87,23 @@ static void write_checkpoint(const char *path)
     NC(nc_close(file));
 }
 
+/* The calls of netCDF4-python with its defaults: rank 0 fills, and all then write independently. */
+static void write_rows(const char *path)
+{
+    int file = create_file(path, tall.rows, false);
+    NC(nc_var_par_access(file, 0, NC_INDEPENDENT));
+    put(file, 1, rows_of(tall, 0));
+    NC(nc_close(file));
+}
+
+static void check_rows(const char *path)
+{
+    int file;
+    NC(nc_open(path, NC_NOWRITE, &file));
+    expect(file, 1, tall);
+    NC(nc_close(file));
+}
+
 static void write_fixed(const char *path)
 {
     int file = create_file(path, whole.rows, false);
@@ -139,6 +156,7 @@ int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
         {"checkpoint", write_checkpoint, check_written},
+        {"rows", write_rows, check_rows},
         {"fixed", write_fixed, check_filled},
         {"records", write_records, check_written},
         {"compressed", write_compressed, check_written},
