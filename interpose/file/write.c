@@ -58,8 +58,8 @@ static int write_leased(struct handle *handle, struct stream *stream, struct err
 }
 
 /* A small write goes directly, so that metadata which nodes take turns to write is never in the
- * way; unless it would wait for its own node's logs. So does one that meets another node's lease.
- */
+ * way; unless it would wait for its own node's logs. One that has waited for another node's lease
+ * goes directly too, unless it is large. */
 static int write_under_lease(struct handle *handle, struct stream *stream,
                              const struct footprint *footprint, struct error *error)
 {
@@ -75,8 +75,16 @@ static int write_under_lease(struct handle *handle, struct stream *stream,
     }
     if (stages && leasing_begin(leasing, stream, footprint, plan.ahead))
         return write_leased(handle, stream, error);
-    if (fence_found(handle, footprint, stages ? leasing_find(leasing, footprint) : found, error) <
-        0)
+    if (stages)
+        found = leasing_find(leasing, footprint);
+    if (plan.pays && found.others && footprint->bytes >= ROUTE_LARGE_PIECE) {
+        if (drain_wait_leased(handle, footprint, error) < 0)
+            return -1;
+        if (leasing_begin(leasing, stream, footprint, plan.ahead))
+            return write_leased(handle, stream, error);
+        found.others = false;
+    }
+    if (fence_found(handle, footprint, found, error) < 0)
         return -1;
     return write_stream(handle, stream, REASON_independent, error);
 }
