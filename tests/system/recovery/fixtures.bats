@@ -43,3 +43,17 @@ V1=$ROOT/tests/fixtures/v1
     run -1 spillway status "$FILE"
     assert_says "job 1234" "a copy of a file that was not complete" "node 0 (node1): draining"
 }
+
+@test "version 1 of leases: the pages with their notes are read, and the logs drain" {
+    tar -xzf "$ROOT/tests/fixtures/v1-lease/leases.tar.gz" --no-same-owner
+    grep -q SPWQ pfs/.out.spillway
+    grep -q SPWZ pfs/.out.spillway
+    run -1 spillway status "$FILE"
+    assert_says "node 0 (node1): open, 2.0 KiB pending"
+    mkdir spool
+    mv folder "$(folder)"
+    chmod 700 "$(folder)"
+    start_nodes
+    spillway recover --to undrained /tmp/spillway-fixture/two/pfs/out
+    assert_holds undrained 1:2K
+}
