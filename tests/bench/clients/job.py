@@ -1,6 +1,6 @@
 """The job of main.c through a Python library, used as its own examples use it. It takes the same
-arguments, and `library=`: h5py, compressed (h5py with gzip), netCDF4 or petsc4py. `find` in
-place of `write` or `check` exits with 1 if that library is missing."""
+arguments, and `library=`: h5py, netCDF4 or petsc4py. h5py takes `gzip=1`, and netCDF4 `fill=0`.
+`find` in place of `write` or `check` exits with 1 if the library is missing."""
 
 import glob
 import json
@@ -72,7 +72,8 @@ class NetCDF4:
             self.file.createDimension(dimension, length)
 
     def write(self, name, rows, data):
-        self.file.createVariable(name, "f8", ("y", "x"))[rows] = data
+        fill = False if given.get("fill") == "0" else None
+        self.file.createVariable(name, "f8", ("y", "x"), fill_value=fill)[rows] = data
 
     def close(self):
         self.file.close()
@@ -101,8 +102,8 @@ def write():
     from mpi4py import MPI
 
     world = MPI.COMM_WORLD
-    writers = {"h5py": H5py, "compressed": Compressed, "netCDF4": NetCDF4, "petsc4py": Petsc}
-    writer = writers[library](world)
+    writers = {"h5py": H5py, "netCDF4": NetCDF4, "petsc4py": Petsc}
+    writer = (Compressed if given.get("gzip") == "1" else writers[library])(world)
     share = shape(world.size)[0] // world.size
     rows = slice(world.rank * share, (world.rank + 1) * share)
     seconds = np.zeros(4)
