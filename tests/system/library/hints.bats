@@ -105,7 +105,7 @@ show_effects() {
     in_force data local_cache_overlap=enable local_cache_close=finalize local_cache_sync=local \
         local_cache_rename=defer
     configure <<<"close = \"wait\"; rules = ({ path = \"$WORK\"; sync = \"global\"; });"
-    SPILLWAY_RENAME=wait segments 1 -g -h local_cache_overlap=enable data >hints
+    SPILLWAY_RENAME='wait' segments 1 -g -h local_cache_overlap=enable data >hints
     in_force data local_cache_overlap=enable local_cache_close=wait local_cache_sync=global \
         local_cache_rename=wait
     configure <<<'overlap = "enable";'
