@@ -27,7 +27,10 @@ struct lease_plan lease_rule(struct write_run *run, const struct footprint *foot
         return (struct lease_plan){0};
     int64_t length = run->range.end - run->range.start;
     bool dense = footprint->bytes == bounds.end - bounds.start;
-    bool continues = dense && length > 0 && bounds.start == run->range.end;
+    /* What follows a large write in a few bytes is metadata, such as HDF5's, and no run. */
+    bool is_trailer = run->last_write >= WORTH_A_ROUND_TRIP && footprint->bytes < lease_size;
+    bool continues = dense && length > 0 && bounds.start == run->range.end && !is_trailer;
+    run->last_write = footprint->bytes;
     if (continues) {
         run->range.end = bounds.end;
     } else {

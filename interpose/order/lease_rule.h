@@ -7,6 +7,7 @@
 /* A rank's writes that each began where the last one ended. */
 struct write_run {
     struct range range;
+    int64_t last_write;  /* the bytes of its latest write */
     int64_t last_length; /* of the latest earlier run that was long enough to stage, or 0 */
 };
 

@@ -72,6 +72,14 @@ static void the_nodes_share_the_locks_but_each_may_have_some(void **state)
     assert_int_equal(lease_rule_most(10000), 128);
 }
 
+static void a_few_bytes_after_a_large_write_are_no_run(void **state)
+{
+    (void)state;
+    struct write_run run = {0};
+    assert_true(put(&run, 0, 32 * MIB).pays);
+    assert_false(put(&run, 32 * MIB, 328).pays);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -80,6 +88,7 @@ int main(void)
         cmocka_unit_test(a_run_whose_length_is_a_power_of_two_leases_no_byte_past_its_end),
         cmocka_unit_test(a_second_run_is_expected_to_be_as_long_as_the_first),
         cmocka_unit_test(large_writes_never_lease_ahead),
+        cmocka_unit_test(a_few_bytes_after_a_large_write_are_no_run),
         cmocka_unit_test(the_nodes_share_the_locks_but_each_may_have_some),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
