@@ -9,6 +9,7 @@
 #include "interpose/file/drain_wait.h"
 #include "interpose/file/fence.h"
 #include "interpose/file/write.h"
+#include "interpose/file/zeros.h"
 
 static int write_unstaged(struct handle *handle, struct stream *stream,
                           const struct footprint *footprint, struct error *error)
@@ -67,7 +68,13 @@ static int write_across_nodes(struct handle *handle, struct stream *stream,
     struct team *team = &handle->team;
     struct nodes *nodes = &handle->nodes;
     struct link *link = &handle->staging.link;
-    struct write_total total = nodes_share(nodes, team, link->board, footprint);
+    struct write_total total =
+        nodes_share(nodes, team, link->board, footprint, zeros_may_skip(handle, stream, footprint));
+    int skipped = total.stopped || total.conflicts & CONFLICT_HOLE
+                      ? 0
+                      : zeros_skip(handle, footprint, total.bytes, error);
+    if (skipped)
+        return MIN(skipped, 0);
     struct route route = route_across_nodes(&total, team->size);
     if (total.near_leases && !route.fence_first)
         route.fence_first = meets_leases(handle, footprint, route.exchange);

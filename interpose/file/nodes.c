@@ -37,9 +37,10 @@ static struct write_summary sum_up_node(const struct nodes *nodes, const struct 
 }
 
 struct write_total nodes_share(struct nodes *nodes, struct team *team, struct board *board,
-                               const struct footprint *footprint)
+                               const struct footprint *footprint, bool may_be_hole)
 {
     struct write_summary mine = summary_of_rank(&nodes->map, team->node, footprint);
+    mine.conflicts |= may_be_hole ? 0 : CONFLICT_HOLE;
     MPI_Request request;
     if (team->node_size == 1)
         nodes->of_ranks[0] = mine;

@@ -20,6 +20,6 @@ void nodes_free(struct nodes *nodes);
 
 /* Begins a collective write: tells every rank what each node writes and how far it has drained. */
 struct write_total nodes_share(struct nodes *nodes, struct team *team, struct board *board,
-                               const struct footprint *footprint);
+                               const struct footprint *footprint, bool may_be_hole);
 /* Takes in how far the ledger shows each node to have drained. Waits for nothing. */
 void nodes_read_ledger(struct nodes *nodes, const struct pfs_file *file);

@@ -108,6 +108,7 @@ void report_file(const char *path, const struct tally *tally, const struct setti
     FIELD(sums, fences);
     FIELD(sums, leased_bytes);
     FIELD(sums, read_from_logs);
+    FIELD(sums, skipped_zeros);
     FIELD(times, open_ns);
     FIELD(times, write_ns);
     FIELD(times, fence_ns);

@@ -16,6 +16,7 @@ enum conflict {
     CONFLICT_IN_PLACE = 1 << 0,  /* if it is logged on its rank's node, or written directly */
     CONFLICT_EXCHANGED = 1 << 1, /* if it goes to the owners of its domains */
     CONFLICT_UNMAPPED = 1 << 2,  /* the node may hold independent writes that no map lists */
+    CONFLICT_HOLE = 1 << 3,      /* not with a node: a hole would not do in its place */
 };
 
 /* What a rank, or a node, writes. */

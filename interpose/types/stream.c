@@ -104,6 +104,26 @@ bool stream_next(struct stream *stream, struct parcel *parcel)
     return true;
 }
 
+static bool is_zeros(const char *bytes, int64_t size)
+{
+    return size == 0 || (!*bytes && memcmp(bytes, bytes + 1, (size_t)size - 1) == 0);
+}
+
+bool stream_is_zeros(const struct stream *stream)
+{
+    if (stream->dense || stream->left == 0)
+        return is_zeros(stream->dense, stream->left);
+    char gathered[4096];
+    struct layout_cursor memory = stream->memory;
+    for (int64_t left = stream->left, size; left > 0; left -= size) {
+        size = MIN(left, (int64_t)sizeof gathered);
+        layout_gather(&memory, gathered, size);
+        if (!is_zeros(gathered, size))
+            return false;
+    }
+    return true;
+}
+
 struct stream_window stream_window(const struct stream *stream, int64_t width)
 {
     const struct layout_cursor *file = &stream->file;

@@ -42,6 +42,8 @@ void stream_set_memory(struct stream *stream, const struct layout *memory, const
 bool stream_footprint(const struct stream *stream, struct footprint *footprint);
 /* False at the end. The parcel lasts until the next call. */
 bool stream_next(struct stream *stream, struct parcel *parcel);
+/* Whether all that is left in its memory is zero. Stops soon after the first byte that is not. */
+bool stream_is_zeros(const struct stream *stream);
 
 /* A stream whose view ascends can also be taken a stretch of the file at a time. An image has all
  * of that stretch, holes too. */

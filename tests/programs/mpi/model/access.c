@@ -188,12 +188,17 @@ static void order(struct model *model, const struct handle *handle, const struct
 static void enter_write(struct model *model, const struct plan *plan)
 {
     uint64_t salt = roll_bits(&model->dice);
+    struct touch span = whole_span(model, plan);
+    /* Past the end, Spillway may leave a hole in their place. */
+    if (plays_group(model, "zeros") && salt % (span.low >= model->image.size ? 2 : 16) == 0) {
+        trace("    all zeros");
+        salt = SALT_OF_ZEROS;
+    }
     for (int rank = 0; rank < model->ranks; rank++) {
         const struct typemap *pieces = &plan->transfers[rank].pieces;
         for (int64_t i = 0; i < pieces->count; i++)
             image_write(&model->image, pieces->pieces[i], salt);
     }
-    struct touch span = whole_span(model, plan);
     if (plan->forwarded)
         image_blur(&model->image, span.low, span.high);
 }

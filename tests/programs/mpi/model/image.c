@@ -36,7 +36,10 @@ void image_write(struct image *image, struct piece piece, uint64_t salt)
     for (int64_t at = piece.offset, step; at < end; at += step) {
         int64_t from = (at + (int64_t)(salt % NOISE_SIZE)) % NOISE_SIZE;
         step = MIN(end - at, NOISE_SIZE - from);
-        memcpy(image->bytes + at, noise + from, (size_t)step);
+        if (salt == SALT_OF_ZEROS)
+            memset(image->bytes + at, 0, (size_t)step);
+        else
+            memcpy(image->bytes + at, noise + from, (size_t)step);
     }
     memset(image->states + piece.offset, WRITTEN, (size_t)piece.length);
     image->size = MAX(image->size, end);

@@ -96,6 +96,7 @@ void check_equal(int64_t got, int64_t expected, const char *what);
 void image_start(struct image *image, int64_t limit);
 void image_end(struct image *image);
 /* The bytes depend on `salt` and the offset alone, so that concurrent writes may overlap. */
+#define SALT_OF_ZEROS UINT64_MAX
 void image_write(struct image *image, struct piece piece, uint64_t salt);
 /* MPI may put anything into the holes of this span. */
 void image_blur(struct image *image, int64_t low, int64_t high);
