@@ -28,6 +28,15 @@ static int set_lock(int fd, short type)
     return result;
 }
 
+/* A client may hold a write back past the unlock, but not past the close of any descriptor. */
+static bool store(int fd, int64_t position)
+{
+    if (sys_write_at(fd, &position, sizeof position, 0) < 0)
+        return false;
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    return (copy < 0 ? fdatasync(fd) : close(copy)) == 0;
+}
+
 static int64_t add_under_lock(int fd, int64_t first, int64_t step)
 {
     int64_t position = first, next;
@@ -38,7 +47,7 @@ static int64_t add_under_lock(int fd, int64_t first, int64_t step)
         errno = EOVERFLOW;
         return -1;
     }
-    return step > 0 && sys_write_at(fd, &next, sizeof next, 0) < 0 ? -1 : position;
+    return step > 0 && !store(fd, next) ? -1 : position;
 }
 
 int64_t pointer_file_add(struct pointer_file *pointer, const struct pfs_file *file, int64_t first,

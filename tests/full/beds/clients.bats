@@ -44,6 +44,13 @@ PNETCDF=(fill redef independent nonblocking clobber)
     assert_no_ledger "$BED/brick"
 }
 
+@test "ranks race for the shared pointer after an ordered write, on a bed that buffers writes" {
+    bed_up 2
+    PLACEMENT=turn staged 3 "$(program forms)" race_after_ordered
+    assert_staged $((2 * 3 * 8))
+    assert_no_ledger "$BED/brick"
+}
+
 @test "clients that sync as MPI asks, on a bed that buffers writes" {
     export CLIENTS_SYNC=1 SPILLWAY_FLUSH=onclose
     bed_up 2
