@@ -248,8 +248,9 @@ independent_writes() {
 }
 
 # Thirty collective writes, each of which rank 0 reads at once.
+# Half of what is read lies in the other node's file domain.
 write_and_read_loop() {
-    local i job=("create out")
+    local i job=("hint cb_buffer_size 32768" "create out")
     for ((i = 0; i < 30; i++)); do
         job+=("interleave 1 $((i * 64))K 4K 4" "@0 get 1 $((i * 64))K 64K")
     done
