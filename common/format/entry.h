@@ -96,7 +96,7 @@ struct lease_state {
     _Atomic uint8_t releasing;     /* the daemon is about to unlock them */
     _Atomic uint8_t daemon_shares; /* the running daemon has their description */
     _Atomic uint8_t barred;        /* no more are to be taken */
-    _Atomic uint8_t unsettled;     /* the mount may have cached what another node had leased */
+    _Atomic uint8_t unsettled;     /* not 0: the mount may be caching what others have leased */
     _Atomic uint32_t settlings;    /* how often that has ended */
     _Atomic int64_t since_ns;      /* when the sentinel was locked, or 0 */
     _Atomic int64_t calm_until_ns; /* no other node's leased write returns before this */

@@ -96,8 +96,8 @@ void lease_release(struct board *board, int fd)
     if (!is_needed(board)) {
         struct flock all = lock_of(SENTINELS_AT, LEASES_AT + LEASE_REACH - SENTINELS_AT);
         all.l_type = F_UNLCK;
-        leases->epoch++;
         leases->since_ns = board->witnessed_ns = 0;
+        leases->epoch++;
         leases->depth = leases->high = 0;
         if (take(fd, all) == 0)
             leases->count = 0;

@@ -125,9 +125,10 @@ static int fence_across_nodes(struct handle *handle, const struct footprint *foo
         reading ? reach_of_read(handle, footprint, false, &longer) : footprint;
     int64_t votes[] = {fence_rule_other_nodes(&handle->nodes.map, team->node, reach, NULL),
                        board_leased(handle_board(handle)).end > 0};
+    uint8_t sightings = leasing_sightings(&handle->leasing);
     team_reduce(team, votes, COUNT_OF(votes), MPI_MAX);
     bool drains = votes[0], leased = votes[1];
-    leasing_note_agreed(&handle->leasing, leased);
+    leasing_note_sighting(&handle->leasing, sightings, leased);
     if (reading)
         reach = reach_of_read(handle, footprint, leased && !drains, &longer);
     struct lease_finding found = {

@@ -150,19 +150,24 @@ void leasing_end(struct leasing *leasing)
         nanosleep(&(struct timespec){0, MIN(left, FIRST_WRITE_NS)}, NULL);
 }
 
-/* While another node has leased bytes pending, reading ahead may cache their old values. */
-static void note_sighting(struct lease_state *leases, bool about)
+uint8_t leasing_sightings(const struct leasing *leasing)
 {
-    if (!about && leases->unsettled)
-        leases->settlings++;
-    if (leases->unsettled != about)
-        leases->unsettled = about;
+    return leasing->link ? leasing->link->board->leases.unsettled : 0;
 }
 
-void leasing_note_agreed(struct leasing *leasing, bool about)
+/* While another node has leased bytes pending, reading ahead may cache their old values. A slow
+ * answer that there are none must not erase what another rank has seen since. */
+void leasing_note_sighting(struct leasing *leasing, uint8_t before, bool about)
 {
-    if (leasing->link)
-        note_sighting(&leasing->link->board->leases, about);
+    if (!leasing->link || !(about || before))
+        return;
+    struct lease_state *leases = &leasing->link->board->leases;
+    if (about) {
+        leases->unsettled = (uint8_t)(leases->unsettled % UINT8_MAX + 1);
+    } else {
+        leases->settlings++;
+        atomic_compare_exchange_strong(&leases->unsettled, &before, 0);
+    }
 }
 
 bool leasing_is_about(struct leasing *leasing)
@@ -175,11 +180,12 @@ bool leasing_is_about(struct leasing *leasing)
         return false;
     if (leases->count > 0 && leasing->link->slot->state == SLOT_OPEN)
         (void)keep_daemon_able(leasing->link);
+    uint8_t before = leasing_sightings(leasing);
     bool about = asked_ns < leasing->about_until_ns;
     if (!about &&
         (about = lease_test_sentinels(leasing->link->ledger_lock, 0, leasing->nodes) != 0))
         leasing->about_until_ns = now_ns() + ABOUT_NS;
-    note_sighting(leases, about);
+    leasing_note_sighting(leasing, before, about);
     if (!about)
         atomic_raise(&leases->calm_until_ns, asked_ns + LEASE_CALM_NS);
     return about;
@@ -228,7 +234,7 @@ struct lease_finding leasing_find(struct leasing *leasing, const struct footprin
         leasing->link && ranges_overlap(board_leased(leasing->link->board), footprint->bounds);
     if (own && !leasing_holds(leasing, footprint->bounds) &&
         !is_leased_by_any(leasing, footprint)) {
-        (void)leasing_is_about(leasing); /* for note_sighting */
+        (void)leasing_is_about(leasing); /* for its sighting */
         return (struct lease_finding){0};
     }
     return (struct lease_finding){own, leasing_meets_others(leasing, footprint)};

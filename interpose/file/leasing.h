@@ -32,8 +32,10 @@ void leasing_end(struct leasing *leasing);
 
 /* Whether another node may hold any lease at all. */
 bool leasing_is_about(struct leasing *leasing);
-/* The ranks have agreed that no node has anything pending under a lease, or that some may have. */
-void leasing_note_agreed(struct leasing *leasing, bool about);
+/* The ranks have agreed whether any node may have bytes pending under a lease. `before` is
+ * leasing_sightings from before they met. */
+uint8_t leasing_sightings(const struct leasing *leasing);
+void leasing_note_sighting(struct leasing *leasing, uint8_t before, bool about);
 /* Whether other nodes have leased some of the footprint. In doubt, true. */
 bool leasing_meets_others(struct leasing *leasing, const struct footprint *footprint);
 

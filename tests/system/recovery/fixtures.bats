@@ -54,6 +54,7 @@ V1=$ROOT/tests/fixtures/v1
     mv folder "$(folder)"
     chmod 700 "$(folder)"
     start_nodes
-    spillway recover --to undrained /tmp/spillway-fixture/two/pfs/out
+    # It is from another boot, and was still open.
+    run -1 spillway recover --to undrained /tmp/spillway-fixture/two/pfs/out
     assert_holds undrained 1:2K
 }
