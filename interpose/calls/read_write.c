@@ -50,10 +50,12 @@ static int write_ourselves(struct handle *handle, struct access *access)
         footprint = footprint_of_range((struct range){0, 0});
         stream_start(&access->stream, NULL, 0, 0, 0);
     }
+    handle->collective_edges += access_is_collective(access);
     int result = (access_is_collective(access) ? collective_write
                   : handle->view.sieves        ? sieve_write
                                                : write_independent)(
         handle, &access->stream, ours ? &access->footprint : &footprint, &error);
+    handle->collective_edges += access_is_collective(access);
     if (result == 0 && !ours)
         result = fence_range(handle, access->footprint.bounds, &error);
     if (result == 0 && !ours)

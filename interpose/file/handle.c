@@ -8,7 +8,7 @@ struct handle *handle_new(MPI_Comm comm, const char *name, int amode)
     if (!handle)
         return NULL;
     handle->amode = amode;
-    handle->direct.locks.fd = -1;
+    handle->direct.locks = (struct sieve_locks){.waiting = &handle->waiting, .fd = -1};
     handle->nodes.map.empty = true;
     handle->timed = report_is_wanted();
     pfs_file_init(&handle->file, name);

@@ -60,8 +60,9 @@ struct handle {
     bool shared_is_behind; /* MPI's shared pointer is; the same on all ranks */
     struct pointer_file pointer_file;
     bool atomic;
-    bool timed;     /* somebody reads the report */
-    char *gathered; /* for a buffer with gaps; NULL until there is one */
+    uint64_t collective_edges; /* one more as a collective write begins, and as it ends */
+    bool timed;                /* somebody reads the report */
+    char *gathered;            /* for a buffer with gaps; NULL until there is one */
 };
 
 /* NULL unless the handle is attached or staged. */

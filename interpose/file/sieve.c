@@ -189,18 +189,21 @@ static int write_window(struct handle *handle, struct stream *stream, int64_t pi
                   read_past_cache(&handle->file, blocks, handle->sieve_image);
     int result = sieves ? write_image(handle, stream, window,
                                       handle->sieve_image + (start - blocks.start), reason, error)
-                        : write_exactly(handle, stream, window.bytes, reason, error);
+                        : 0;
+    /* Exact extents may go side by side, and a rank that takes the ban must get its turn. */
+    if (!sieves && pays)
+        result = sieve_locks_take(locks, window.range, false, error);
+    if (!sieves && result == 0)
+        result = write_exactly(handle, stream, window.bytes, reason, error);
     return unlock(handle, result, error);
 }
 
-/* Another thread's collective write may stage bytes in the holes while the fence waits. */
+/* Another thread's collective write may stage bytes in the holes that the fence does not see. */
 static int fence_holes(struct handle *handle, struct range span, bool *quiet, struct error *error)
 {
-    const struct slot *slot = handle->staging.link.slot;
-    uint64_t calls = handle->nodes.calls;
-    *quiet = !slot->hold;
+    uint64_t edges = handle->collective_edges;
     int result = fence_range(handle, span, error);
-    *quiet = *quiet && !slot->hold && calls == handle->nodes.calls;
+    *quiet = edges % 2 == 0 && edges == handle->collective_edges;
     return result;
 }
 

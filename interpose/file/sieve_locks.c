@@ -3,7 +3,6 @@
 #include "common/base/sys.h"
 #include "common/ledger/ledger.h"
 
-#include <errno.h>
 #include <fcntl.h>
 
 #define BAN_AT LEDGER_SIEVE_LOCKS_AT
@@ -27,10 +26,9 @@ static struct flock bytes(short type, struct range range)
 
 static int set(const struct sieve_locks *locks, struct flock lock, struct error *error)
 {
-    while (fcntl(locks->fd, F_OFD_SETLKW, &lock) < 0)
-        if (errno != EINTR)
-            return error_system(error, "cannot write, since its ledger cannot be locked "
-                                       "(the hint romio_ds_write=disable does without locks)");
+    if (waiting_set_lock(locks->waiting, locks->fd, lock) < 0)
+        return error_system(error, "cannot write, since its ledger cannot be locked "
+                                   "(the hint romio_ds_write=disable does without locks)");
     return 0;
 }
 

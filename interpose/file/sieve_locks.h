@@ -10,9 +10,10 @@
 #pragma once
 
 #include "common/format/entry.h"
-#include "interpose/file/pfs_file.h"
+#include "interpose/file/waiting.h"
 
 struct sieve_locks {
+    const struct waiting *waiting;
     int fd;        /* of the ledger, or -1 */
     bool needed;   /* some rank may sieve */
     bool in_range; /* it holds a range */

@@ -3,6 +3,9 @@
 #include "common/base/sys.h"
 #include "common/base/text.h"
 
+#include <errno.h>
+#include <time.h>
+
 enum {
     SURVEY_AFTER_MS = 4000,
     SURVEY_EVERY_MS = 500,
@@ -10,6 +13,7 @@ enum {
     TELL_EVERY_MS = 30000,
     ROOM_WAIT_MS = 5, /* a request for a segment that takes longer has waited for room */
     LULL_MS = 1000,   /* waits that are further apart are not one wait */
+    LONGEST_LOCK_PAUSE_NS = 50 * 1000 * 1000,
 };
 
 static bool is_due(const struct notice *notice)
@@ -88,6 +92,24 @@ static bool take_turn(struct board *board)
     int64_t now = now_ms(), spoke = board->spoke_ms;
     return (!spoke || now - spoke >= TELL_EVERY_MS) &&
            atomic_compare_exchange_strong(&board->spoke_ms, &spoke, now);
+}
+
+/* Each try is a request to the server, so they thin out. */
+int waiting_set_lock(const struct waiting *waiting, int fd, struct flock lock)
+{
+    struct notice notice = {.began_ms = now_ms()};
+    for (int64_t began_ns = now_ns(); fcntl(fd, F_OFD_SETLK, &lock) < 0;) {
+        if (errno != EAGAIN && errno != EACCES && errno != EINTR)
+            return -1;
+        team_progress(waiting->team);
+        notice.what = bridge->caller()->name;
+        if (is_due(&notice) && take_turn(waiting->link->board))
+            notice_say(&notice, waiting->file->path,
+                       "a lock that another rank holds; is that rank stopped, or its node down?");
+        nanosleep(&(struct timespec){0, MIN((now_ns() - began_ns) / 8, LONGEST_LOCK_PAUSE_NS)},
+                  NULL);
+    }
+    return 0;
 }
 
 /* Goes on with the series if the last of its waits has only just ended. */

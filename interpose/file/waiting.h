@@ -6,6 +6,8 @@
 #include "interpose/file/pfs_file.h"
 #include "interpose/mpi/team.h"
 
+#include <fcntl.h>
+
 /* What the user has been told of one wait. */
 struct notice {
     const char *what; /* completes "waiting in ..." */
@@ -47,6 +49,10 @@ struct waiting {
  */
 void waiting_begin(struct waiting *waiting, const char *what, bool together);
 void waiting_end(struct waiting *waiting);
+
+/* Takes or frees a lock of an open file description, which other ranks hold only within their
+ * calls. The handle stays locked. Returns 0, or -1 with errno set. */
+int waiting_set_lock(const struct waiting *waiting, int fd, struct flock lock);
 
 /* The hooks of a team, a client and a link. `context` is the struct waiting. */
 void waiting_tick(void *context, int64_t waited_ms);

@@ -38,20 +38,18 @@ writes() { wc -l <"$FAULTS.writes"; }
     (($(writes) == 1))
 }
 
-# Rank 0 has read its window, and stalls before it writes it back. Meanwhile rank 1 takes the steps.
+# Rank 0 has read its window, and stalls before it writes it back. Meanwhile rank 1 takes the steps,
+# and soon says that it waits, since the clocks run fast.
 during_a_sieve() {
+    export PRELOAD=$PRELOAD:$BUILD/tests/preloads/hasty.so SPILLWAY_TIMEOUT=60min
     rules "stall write $FILE 1 1"
-    start_job "create $FILE" "view 0 256" "@0 weave 1 0 1024" "@1 await go" "$@" "@1 mark done" close
+    start_job "create $FILE" "view 0 256" "@0 weave 1 0 1024" "@1 await go" "$@" close
     await was_hit
     mkdir go
-    await waits_or_is_done
+    await grep -q "waiting in MPI_File_write_at for a lock" job.out
     rules
     finish_job
     assert_holds "$FILE" 1:512K
-}
-
-waits_or_is_done() {
-    [[ -e $WORK/done ]] || grep -q -- "-> .*:$(stat -c %i pfs/.out.spillway) " /proc/locks
 }
 
 @test "a sieve does not undo another rank's sieve" {
