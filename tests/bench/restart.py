@@ -42,7 +42,8 @@ def end_job(rig: Rig, job: Job, ending: signal.Signals, stack: contextlib.ExitSt
     variables |= {"SLURM_JOB_ID": "1", "SPILLWAY_FLUSH": "onclose"}
     command = [
         *rig.launch(job.place, job.mpi, job.ranks, job.nodes),
-        *("env", f"LD_PRELOAD={rig.product / 'lib/libspillway.so'}", trial.program(rig, job)),
+        *("env", f"LD_PRELOAD={rig.product / 'lib/libspillway.so'}"),
+        *trial.program(rig, job),
         *("write", "data", "hold=1", *trial.words(job)),
     ]
     with subprocess.Popen(
