@@ -114,8 +114,8 @@ void ordered_unshare(const struct handle *handle, struct access *access)
 static int move_alone(struct handle *handle, int64_t etypes, MPI_Offset *position)
 {
     struct error error;
-    int64_t start =
-        pointer_file_add(&handle->pointer_file, &handle->file, handle->view.shared, etypes, &error);
+    int64_t start = pointer_file_add(&handle->pointer_file, &handle->waiting, handle->view.shared,
+                                     etypes, &error);
     if (start < 0)
         return handle_fail(handle, &error);
     *position = start;

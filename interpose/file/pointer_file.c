@@ -19,15 +19,6 @@ static struct name name_for(const struct pfs_file *file)
     return name;
 }
 
-static int set_lock(int fd, short type)
-{
-    int result;
-    while ((result = fcntl(fd, F_OFD_SETLKW, &(struct flock){.l_type = type})) < 0 &&
-           errno == EINTR)
-        continue;
-    return result;
-}
-
 /* A client may hold a write back past the unlock, but not past the close of any descriptor. */
 static bool store(int fd, int64_t position)
 {
@@ -50,9 +41,10 @@ static int64_t add_under_lock(int fd, int64_t first, int64_t step)
     return step > 0 && !store(fd, next) ? -1 : position;
 }
 
-int64_t pointer_file_add(struct pointer_file *pointer, const struct pfs_file *file, int64_t first,
+int64_t pointer_file_add(struct pointer_file *pointer, const struct waiting *waiting, int64_t first,
                          int64_t step, struct error *error)
 {
+    const struct pfs_file *file = waiting->file;
     pointer->used = true;
     if (!pointer->is_open) {
         pointer->fd = openat(file->ledger.directory, name_for(file).text,
@@ -60,12 +52,13 @@ int64_t pointer_file_add(struct pointer_file *pointer, const struct pfs_file *fi
         sys_lift(&pointer->fd);
         pointer->is_open = pointer->fd >= 0;
     }
-    bool locked = pointer->is_open && set_lock(pointer->fd, F_WRLCK) == 0;
+    bool locked = pointer->is_open &&
+                  waiting_set_lock(waiting, pointer->fd, (struct flock){.l_type = F_WRLCK}) == 0;
     int64_t position = locked ? add_under_lock(pointer->fd, first, step) : -1;
     if (position < 0)
         error_system(error, "cannot keep its shared pointer beside it, so the access was not made");
     if (locked)
-        (void)set_lock(pointer->fd, F_UNLCK);
+        (void)waiting_set_lock(waiting, pointer->fd, (struct flock){.l_type = F_UNLCK});
     return position;
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "interpose/file/pfs_file.h"
+#include "interpose/file/waiting.h"
 
 struct pointer_file {
     bool used; /* ever, by this rank */
@@ -13,7 +14,7 @@ struct pointer_file {
 };
 
 /* Moves the pointer on by `step`, and returns where it was, or -1. It begins at `first`. */
-int64_t pointer_file_add(struct pointer_file *pointer, const struct pfs_file *file, int64_t first,
+int64_t pointer_file_add(struct pointer_file *pointer, const struct waiting *waiting, int64_t first,
                          int64_t step, struct error *error);
 /* Only when no rank will use it again. */
 void pointer_file_remove(struct pointer_file *pointer, const struct pfs_file *file);
