@@ -175,8 +175,7 @@ void filesystem_refresh_directory(const struct filesystem *filesystem, int direc
 
 /* A client may trust a name for a while, but not when it is to create it. No directory can be
  * linked, so this always fails. */
-void filesystem_refresh_name(const struct filesystem *filesystem, int directory, const char *name)
+bool filesystem_refresh_name(const struct filesystem *filesystem, int directory, const char *name)
 {
-    if (filesystem->stale)
-        (void)!linkat(directory, ".", directory, name, 0);
+    return filesystem->stale && linkat(directory, ".", directory, name, 0) < 0;
 }

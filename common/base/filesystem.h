@@ -72,7 +72,8 @@ int filesystem_refresh_data(const struct filesystem *filesystem, int fd, int64_t
                             int64_t end);
 /* Before a look for a name that another node may have made or removed. */
 void filesystem_refresh_directory(const struct filesystem *filesystem, int directory);
-/* After that, before the use of a name that another node may have moved to another file. */
-void filesystem_refresh_name(const struct filesystem *filesystem, int directory, const char *name);
+/* After that, before the use of a name that another node may have moved to another file. Returns
+ * whether this client needed that. */
+bool filesystem_refresh_name(const struct filesystem *filesystem, int directory, const char *name);
 /* Drops the clean cached pages that hold any byte of the range. */
 void filesystem_drop_pages(int fd, int64_t start, int64_t end);

@@ -17,8 +17,8 @@ const char *path_last_name(const char *path)
 int path_open_parent(int directory, const char *path)
 {
     char parent[PATH_MAX];
-    text_format(parent, sizeof parent, "%.*s.", (int)(path_last_name(path) - path), path);
-    return openat(directory, parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    text_format(parent, sizeof parent, "%.*s", (int)(path_last_name(path) - path), path);
+    return openat(directory, *parent ? parent : ".", O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
 void path_walk(int directory, const char *path, bool follows, path_visitor *visit, void *context)

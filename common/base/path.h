@@ -8,7 +8,7 @@ const char *path_last_name(const char *path);
 /* An O_PATH descriptor of the directory that has that name, or -1. */
 int path_open_parent(int directory, const char *path);
 
-/* Returns whether to go on. */
+/* Returns whether to go on, if the name is a link. */
 typedef bool path_visitor(int directory, const char *name, void *context);
 
 /* Each name is visited before it is read as a link, and need not exist. */

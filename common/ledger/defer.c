@@ -7,6 +7,7 @@
 #include "common/ledger/find.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* One of an operation's names. */
@@ -27,28 +28,35 @@ static bool has_ledger(int directory, const char *name, uint64_t inode)
 }
 
 /* A path that leads through a link to a directory would not meet the link's marker. */
-static bool is_plain(int directory, const char *name, const struct stat *status)
+static bool is_plain(int directory, const char *name, mode_t mode)
 {
     struct stat behind;
-    if (!S_ISLNK(status->st_mode))
-        return S_ISREG(status->st_mode);
+    if (!S_ISLNK(mode))
+        return S_ISREG(mode);
     return fstatat(directory, name, &behind, 0) == 0 ? S_ISREG(behind.st_mode) : errno == ENOENT;
 }
 
-/* The marker comes first: with none, no plan changes the name after the look. */
+/* The marker comes first: with none, no plan changes the name after the look. No other plan can
+ * concern the gate's own file. */
 static int look(const struct gate *gate, struct party *party, bool moves)
 {
     int directory = party->marker.directory = gate->ledger->directory;
     struct occupant *occupant = &party->occupant;
-    struct stat status;
+    struct file_facts facts;
+    int marked = 0;
+    if (!plan_allows_name(party->name))
+        return -1;
     plan_marker_name(party->name, party->marker.name);
-    int marked = plan_allows_name(party->name) ? ledger_exists(&party->marker) : -1;
-    if (marked < 0 || plan_examine(directory, party->name, occupant, &status) < 0)
+    if (moves && ledger_examine(directory, party->name, 0, &facts) == 0 &&
+        facts.id.inode == gate->inode)
+        *occupant = (struct occupant){.id = facts.id, .owner = facts.owner};
+    else if ((marked = ledger_exists(&party->marker)) < 0 ||
+             plan_examine(directory, party->name, !moves, occupant, &facts) < 0)
         return -1;
     party->marked = marked;
     uint64_t inode = occupant->id.inode;
-    occupant->fit = inode && status.st_nlink == 1 && is_plain(directory, party->name, &status) &&
-                    !gate->is_in_use(&status) &&
+    occupant->fit = inode && facts.links == 1 && is_plain(directory, party->name, facts.mode) &&
+                    !gate->is_in_use(&facts) &&
                     (inode == gate->inode ? moves : !has_ledger(directory, party->name, inode));
     return 0;
 }

@@ -10,7 +10,7 @@ struct gate {
     uint64_t inode; /* the file's */
     bool locks;     /* they work on all of its nodes, so the claim needs no file */
     /* Whether the caller has that file open, and so may yet write to it. */
-    bool (*is_in_use)(const struct stat *status);
+    bool (*is_in_use)(const struct file_facts *file);
 };
 
 /* Queues the rename of `source` to `name`, or with NULL the deletion of `name`. Whatever is in

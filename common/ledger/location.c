@@ -76,6 +76,15 @@ int ledger_examine(int directory, const char *name, int flags, struct file_facts
     return 0;
 }
 
+int ledger_examine_afresh(int directory, const char *name, struct file_facts *facts)
+{
+    if (ledger_examine(directory, name, 0, facts) < 0)
+        return -1;
+    return filesystem_refresh_name(filesystem_of(directory), directory, name)
+               ? ledger_examine(directory, name, 0, facts)
+               : 0;
+}
+
 int ledger_owner(const struct ledger_location *location, uint32_t *owner)
 {
     struct file_facts facts;

@@ -36,6 +36,9 @@ struct file_facts {
 /* Costs less than a stat. With "" it examines `directory` itself, which may then be any file.
  * `flags` are those of statx. Refreshes no names. Returns 0, or -1 with errno set. */
 int ledger_examine(int directory, const char *name, int flags, struct file_facts *facts);
+/* The same for a name that another node may just have moved or removed. Call ledger_refresh first.
+ */
+int ledger_examine_afresh(int directory, const char *name, struct file_facts *facts);
 /* Whether that name leads to that file. */
 bool ledger_name_leads_to(int directory, const char *name, struct file_id id);
 /* Reads the whole directory for a name of that file. 1 if found, 0 if not, or -1 with errno set. */

@@ -5,7 +5,6 @@
  * else may write it, and it acts only on that owner's files. */
 #include "common/ledger/plan.h"
 
-#include "common/base/filesystem.h"
 #include "common/base/text.h"
 #include "common/ledger/find.h"
 
@@ -13,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { STALE_TRIES = 3 };
@@ -112,15 +112,15 @@ struct operation_text plan_describe(const struct plan *plan)
     return about;
 }
 
-int plan_examine(int directory, const char *name, struct occupant *occupant, struct stat *status)
+int plan_examine(int directory, const char *name, bool is_victim, struct occupant *occupant,
+                 struct file_facts *facts)
 {
-    struct file_facts facts;
+    struct stat status = {0};
     *occupant = (struct occupant){0};
-    filesystem_refresh_name(filesystem_of(directory), directory, name);
-    if (ledger_examine(directory, name, 0, &facts) < 0 ||
-        fstatat(directory, name, status, AT_SYMLINK_NOFOLLOW) < 0)
+    if (ledger_examine_afresh(directory, name, facts) < 0 ||
+        (is_victim && fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0))
         return errno == ENOENT ? 0 : -1;
-    *occupant = (struct occupant){facts.id, timespec_ns(status->st_mtim), facts.owner, false};
+    *occupant = (struct occupant){facts->id, timespec_ns(status.st_mtim), facts->owner, false};
     return 0;
 }
 
@@ -156,10 +156,10 @@ static int judge(const struct plan *plan, int directory, const struct operation 
                  struct error *error)
 {
     struct occupant source = {0}, named;
-    struct stat status;
+    struct file_facts facts;
     if ((operation_renames(operation) &&
-         plan_examine(directory, operation->source, &source, &status) < 0) ||
-        plan_examine(directory, operation->name, &named, &status) < 0)
+         plan_examine(directory, operation->source, false, &source, &facts) < 0) ||
+        plan_examine(directory, operation->name, true, &named, &facts) < 0)
         return error_system(error, "cannot examine its files");
     enum operation_step step = plan_judge(operation, &source, &named);
     uint32_t owner = plan->store.file.owner;

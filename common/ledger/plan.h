@@ -7,7 +7,6 @@
 #include "common/ledger/plan_rules.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 
 /* It can never be done as it stands, and is kept until somebody can tell the user. */
 enum { PLAN_STUCK = ECANCELED };
@@ -31,8 +30,10 @@ struct ledger_location plan_ledger(const struct plan *plan, int directory);
 /* Its first operation, and how many more there are. */
 struct operation_text plan_describe(const struct plan *plan);
 
-/* A fresh look at a name. Sets all but `fit`. Returns 0, or -1 with errno set. */
-int plan_examine(int directory, const char *name, struct occupant *occupant, struct stat *status);
+/* A fresh look at a name. Sets all but `fit`, and the mtime only of a victim. Returns 0, or -1 with
+ * errno set. */
+int plan_examine(int directory, const char *name, bool is_victim, struct occupant *occupant,
+                 struct file_facts *facts);
 
 /* Removes the plan and its markers. Returns how many names that were, or -1. */
 int plan_remove(const struct plan *plan, int directory, uint64_t open_id, struct error *error);

@@ -15,8 +15,8 @@ enum {
     SMALL_RECORD = 128 * 1024,
     BURST_LOOK_MS = 5,
     LONGEST_BURST_MS = 250,
-    CLOSING_MS = 10,   /* for the rest of an early close, before a drain fills the link */
-    DEFERRING_MS = 60, /* and for the renames and deletions that may follow it */
+    CLOSING_MS = 10,    /* for the rest of an early close, before a drain fills the link */
+    DEFERRING_MS = 150, /* and for the renames and deletions that may follow it */
     /* The round trip for a lease would queue there too, once for each write. */
     LEASED_LOOK_MS = 50,
     LONGEST_LEASED_BURST_MS = 10000,

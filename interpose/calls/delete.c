@@ -5,7 +5,6 @@
 #include "interpose/file/await_ledger.h"
 #include "interpose/file/daemons.h"
 #include "interpose/file/guard.h"
-#include "interpose/file/guard_plan.h"
 #include "interpose/file/hints.h"
 #include "interpose/file/open_plan.h"
 #include "interpose/mpi/names.h"
@@ -78,7 +77,6 @@ int serve_delete(word *arguments)
         say(SAY_ERROR, "%s: %s", name, error.text);
         return MPI_ERR_IO;
     }
-    guard_plan_refresh(name, false);
     int code = delete_file(name, settings.timeout_ms, arguments);
     if (code == MPI_SUCCESS && named)
         guard_lift_name(path);

@@ -25,23 +25,31 @@ static bool identify(int directory, struct file_facts *facts)
     return ledger_examine(directory, "", AT_STATX_DONT_SYNC, facts) == 0;
 }
 
+static bool release_if_gone(struct closed *closed)
+{
+    closed->looked_ms = now_ms();
+    if (ledger_exists(&closed->file.ledger) == 0)
+        closed_release(closed);
+    return !closed->guarded;
+}
+
 /* Queueing */
 
 struct use {
-    const struct stat *file;
+    const struct file_facts *file;
     bool found;
 };
 
 static void note_handle(struct handle *handle, void *context)
 {
     struct use *use = context;
-    use->found |= handle->file.inode == use->file->st_ino;
+    use->found |= handle->file.inode == use->file->id.inode;
 }
 
 /* Programs delete a scratch file and go on writing to it, which would look like newer data. */
-static bool is_in_use(const struct stat *status)
+static bool is_in_use(const struct file_facts *file)
 {
-    struct use use = {status, false};
+    struct use use = {file, false};
     struct file_facts facts;
     registry_visit(note_handle, &use);
     DIR *listing = opendir("/proc/self/fd");
@@ -49,7 +57,7 @@ static bool is_in_use(const struct stat *status)
         return true;
     for (const struct dirent *item; !use.found && (item = readdir(listing));)
         use.found = *item->d_name != '.' && identify((int)strtol(item->d_name, NULL, 10), &facts) &&
-                    facts.id.inode == status->st_ino && facts.device == status->st_dev;
+                    facts.id.inode == file->id.inode && facts.device == file->device;
     closedir(listing);
     return use.found;
 }
@@ -80,7 +88,7 @@ static void queue_behind(struct closed *closed, void *context)
     if (request->blocked || !closed_has_directory(closed))
         return;
     if (closed != request->last) {
-        request->blocked = await_closed(closed, true) < 0;
+        request->blocked = !release_if_gone(closed) && await_closed(closed, true) < 0;
         return;
     }
     struct gate gate = {&file->ledger, file->open_id, file->inode, closed->renames.locks,
@@ -101,13 +109,25 @@ static bool identify_parent(const struct posix_file *file, struct file_facts *fa
     return known;
 }
 
+/* Whether `file` lies in `directory`, as `other` does. */
+static bool has_parent(const struct posix_file *file, const struct posix_file *other,
+                       const struct file_facts *directory)
+{
+    struct file_facts own;
+    size_t length = (size_t)(path_last_name(other->path) - other->path);
+    if (file->path && file->directory == other->directory &&
+        path_last_name(file->path) == file->path + length &&
+        strncmp(file->path, other->path, length) == 0)
+        return true;
+    return identify_parent(file, &own) && own.device == directory->device &&
+           own.id.inode == directory->id.inode;
+}
+
 enum deferral guard_plan_defer(const struct posix_file *from, const struct posix_file *to)
 {
     struct request request = {.result = DEFERRAL_WAITS};
-    struct file_facts first;
     if (!closed_any_orders() || !identify_parent(to, &request.directory) ||
-        (from && (!identify_parent(from, &first) || first.device != request.directory.device ||
-                  first.id.inode != request.directory.id.inode)))
+        (from && !has_parent(from, to, &request.directory)))
         return DEFERRAL_WAITS;
     request.source = from ? path_last_name(from->path) : NULL;
     request.name = path_last_name(to->path);
@@ -122,6 +142,7 @@ enum deferral guard_plan_defer(const struct posix_file *from, const struct posix
 struct watch {
     struct file_facts directory;
     const char *name;
+    struct file_facts named;
     int64_t timeout_ms; /* 0 if no marker can be there */
     bool stale;
 };
@@ -138,11 +159,8 @@ static void note_watcher(struct closed *closed, void *context)
     struct watch *watch = context;
     if (!closed_has_directory(closed))
         return;
-    if (closed->guarded && now_ms() - closed->looked_ms > LOOK_EVERY_MS) {
-        closed->looked_ms = now_ms();
-        if (ledger_exists(&closed->file.ledger) == 0)
-            closed_release(closed);
-    }
+    if (closed->guarded && now_ms() - closed->looked_ms > LOOK_EVERY_MS)
+        (void)release_if_gone(closed);
     if (closed->guarded)
         watch->timeout_ms = closed->file.timeout_ms;
     watch->stale |= closed->multi_node && closed->file.filesystem->stale;
@@ -156,17 +174,21 @@ static struct watch watch_of(int directory, const char *name)
     return watch;
 }
 
-static void refresh_if_named(struct closed *closed, void *watch)
+static void refresh_if_named(struct closed *closed, void *context)
 {
-    closed_refresh_as(closed, ((struct watch *)watch)->name);
+    const struct watch *watch = context;
+    if (closed->file.inode == watch->named.id.inode)
+        closed_refresh_as(closed, watch->name);
 }
 
-static void refresh(struct watch *watch, int directory)
+/* Returns whether the name is a link's. */
+static bool refresh(struct watch *watch, int directory)
 {
-    const struct filesystem *filesystem = filesystem_of(directory);
-    filesystem_refresh_directory(filesystem, directory);
-    filesystem_refresh_name(filesystem, directory, watch->name);
+    filesystem_refresh_directory(filesystem_of(directory), directory);
+    if (ledger_examine_afresh(directory, watch->name, &watch->named) < 0)
+        return false;
     closed_each(watches, watch, refresh_if_named, watch);
+    return S_ISLNK(watch->named.mode);
 }
 
 struct passage {
@@ -192,9 +214,8 @@ static bool await_name(int directory, const char *name, void *context)
     if (outcome == PLAN_BLOCKED || outcome == PLAN_DROPPED)
         passage->refused =
             wait.fills || passage->flags & (GUARD_CHANGES | GUARD_MOVES | GUARD_UNLINKS);
-    if (watch.stale || outcome != PLAN_NONE)
-        refresh(&watch, directory);
-    return !passage->refused;
+    bool goes_on = (!watch.stale && outcome == PLAN_NONE) || refresh(&watch, directory);
+    return goes_on && !passage->refused;
 }
 
 bool guard_plan_await(const struct posix_file *file)
@@ -206,12 +227,16 @@ bool guard_plan_await(const struct posix_file *file)
     return !passage.refused;
 }
 
+bool guard_plan_refresh_name(int directory, const char *name, bool surely)
+{
+    struct watch watch =
+        closed_any_orders() ? watch_of(directory, name) : (struct watch){.name = name};
+    return (!watch.stale && !surely) || refresh(&watch, directory);
+}
+
 static bool refresh_name(int directory, const char *name, void *all)
 {
-    struct watch watch = watch_of(directory, name);
-    if (watch.stale || *(bool *)all)
-        refresh(&watch, directory);
-    return true;
+    return guard_plan_refresh_name(directory, name, *(bool *)all);
 }
 
 void guard_plan_refresh(const char *path, bool all)

@@ -15,3 +15,5 @@ bool guard_plan_await(const struct posix_file *file);
 /* Has this node look afresh at the names that a path ends in: all of them, or those in such a
  * directory. */
 void guard_plan_refresh(const char *path, bool all);
+/* The same for one name. False if it has shown that the name is not a link's. */
+bool guard_plan_refresh_name(int directory, const char *name, bool surely);

@@ -34,9 +34,8 @@ static bool await_name(int directory, const char *name, void *context)
     enum plan_outcome outcome = await_marker(&search->wait, directory, name, search->error);
     search->news =
         (struct news){outcome, search->news.met || outcome != PLAN_NONE, search->wait.inode};
-    if (outcome != PLAN_NONE)
-        filesystem_refresh_name(filesystem_of(directory), directory, name);
-    return outcome != PLAN_BLOCKED && outcome != PLAN_UNATTENDED;
+    return guard_plan_refresh_name(directory, name, outcome != PLAN_NONE) &&
+           outcome != PLAN_BLOCKED && outcome != PLAN_UNATTENDED;
 }
 
 static bool note_device(int directory, const char *name, void *file)
@@ -95,7 +94,8 @@ void open_plan_await(struct handle *handle, const char *name, struct error *fail
         recover_own_logs(name, &handle->settings, team, search.news.inode);
         team_barrier(team);
     }
-    guard_plan_refresh(name, search.news.met);
+    if (team->rank != 0)
+        guard_plan_refresh(name, search.news.met);
     if (search.news.outcome != PLAN_BLOCKED)
         return;
     if (team->rank == 0 && (search.wait.fills || search.wait.gives_up)) {

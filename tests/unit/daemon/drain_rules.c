@@ -77,7 +77,7 @@ static void a_closed_file_pauses_after_an_early_close_or_an_empty_batch(void **s
     drain_pace_after_early_close(&pace, false, START);
     assert_int_equal(drain_due(&pace, &facts), START + 10);
     drain_pace_after_early_close(&pace, true, START);
-    assert_int_equal(drain_due(&pace, &facts), START + 60);
+    assert_int_equal(drain_due(&pace, &facts), START + 150);
     drain_pace_after_batch(&pace, 0, START);
     assert_int_equal(drain_due(&pace, &facts), START + 20);
     drain_pace_after_batch(&pace, 1, START);
