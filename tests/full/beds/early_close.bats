@@ -18,6 +18,30 @@ setup() {
     NODES=2 rename_checkpoints "$BED/mnt2"
 }
 
+# Node 1 finishes last, and so does the renames. Node 0's mount remembers a name for a second.
+@test "a deferred rename is seen on a mount that caches names, and spares the file that it moved" {
+    local seed job=()
+    bed_up 2 --mode stale
+    start_nodes
+    on_node 1 spillway pause
+    for seed in 1 2 3; do
+        job+=("create temporary" "size 0" "interleave $seed 0 1M 1" close "@0 rename temporary final"
+            "hold $seed")
+    done
+    SPILLWAY_OVERLAP=enable start_job "${job[@]}" "@0 fread final 3 4M" "@1 ! fread temporary 3 4M"
+    for seed in 1 2 3; do
+        reach "$seed"
+        on_node 0 spillway wait
+        stat "$BED/mnt0/temporary" >/dev/null
+        on_node 1 spillway wait "$BED/mnt1/final"
+        assert_holds "$BED/brick/final" "$seed:4M"
+        release "$seed"
+    done
+    finish_job
+    assert_reported deferred 3
+    assert_no_ledger "$BED/brick"
+}
+
 @test "after a detached job, another mount sees the file pending and can wait for it" {
     bed_up 3
     export NODES=2

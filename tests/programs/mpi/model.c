@@ -28,6 +28,7 @@ static const struct step {
     {3, step_sync, NULL},          {2, step_atomicity, NULL}, {2, step_inquire, NULL},
     {3, step_second_handle, NULL}, {3, step_reopen, NULL},    {1, step_set_info, NULL},
     {3, step_rename, "names"},     {1, step_unlink, "names"}, {2, step_copy, "copy"},
+    {2, step_rotate, "defer"},
 };
 
 bool plays_group(const struct model *model, const char *group)

@@ -32,6 +32,7 @@ start_paused() {
 @test "model: one node, drain paused" {
     start_paused
     run_quiet_model 3
+    (($(reported deferred) > 0))
     (($(reported read_from_logs) > 0))
     status_is .daemon.paused
 }
@@ -57,6 +58,7 @@ start_paused() {
     on_node 0 start_paused
     on_node 1 start_paused
     NODES=2 PLACEMENT=turn run_quiet_model
+    (($(reported deferred) > 0))
     (($(reported read_from_logs) > 0 && $(reported leased_bytes) > 0))
 }
 

@@ -58,3 +58,10 @@ V1=$ROOT/tests/fixtures/v1
     run -1 spillway recover --to undrained /tmp/spillway-fixture/two/pfs/out
     assert_holds undrained 1:2K
 }
+
+@test "version 1 of a plan: its markers lead to it, and it says what it would have done" {
+    tar -xzf "$ROOT/tests/fixtures/v1-plan/state.tar.gz" --no-same-owner
+    run -0 job inspect pfs/old close
+    assert_says "the rename of new to final (and 1 more) was deferred, and is not done"
+    [[ -e pfs/new && -z $(find pfs -name '*-next' -o -name '*-plan') ]]
+}

@@ -29,6 +29,7 @@ leave_files() {
     in_directory pfs model_job leave "$FIRST" "$COUNT" "$1"
     await each_node status_is '.files | all(.ranks == 0)'
     (($(total_of_nodes pending_bytes) > 0))
+    [[ $(find pfs -name '*.spillway-plan') ]]
 }
 
 files_in() { find "$1" -name '*.model' | sed 's/.model$//' | sort; }
@@ -37,6 +38,7 @@ tidy_up() {
     local file
     cp -a pfs copy
     for file in $(files_in pfs | sed -n '1~2p'); do
+        [[ -e $file ]] || continue # its rename is deferred
         mv "$file" "$file.moved"
         mv "$file.model" "$file.moved.model"
     done

@@ -138,6 +138,17 @@ mix() {
     on_one_and_two_nodes mix new old
 }
 
+@test "release: beside its daemon, even on one node of two, a rename waits and is not lost" {
+    export NODES=2
+    on_node 0 start_daemon
+    old on_node 1 start_daemon
+    SPILLWAY_OVERLAP=enable steps "create new" "${WRITES[0]}" close "@0 rename new final"
+    assert_holds final 1:4M
+    assert_reported staged_bytes '4 * MIB'
+    assert_reported deferred 0
+    assert_no_ledger
+}
+
 upgrade_under_a_job() {
     old start_paused_nodes
     start_job_with old "create out" "${WRITES[@]:0:2}" "hold written" "${WRITES[2]}" close

@@ -64,7 +64,8 @@ struct model {
     long seed;
     struct dice dice;
     char path[PATH_SIZE];
-    bool unlinked; /* so only its open handles reach it */
+    bool must_defer; /* the next opens get the hints that let a rename be deferred */
+    bool unlinked;   /* so only its open handles reach it */
     struct bystander bystanders[BYSTANDERS];
     int bystander_count;
     int64_t limit; /* of the file's size */
@@ -132,6 +133,10 @@ void close_handle(struct model *model, struct handle *handle);
 /* Call with all handles closed. If the file was unlinked, the model goes on with an empty one,
  * which the caller must create. */
 bool forget_unlinked(struct model *model);
+/* Rolls no dice. Every other seed has rename = defer throughout. */
+void hint_deferral(const struct model *model, MPI_Info info);
+/* Has a random rank rename the file, or with no `to` unlink it. */
+void move(struct model *model, const char *from, const char *to);
 /* Also deletes them. */
 void check_bystanders(struct model *model);
 
@@ -155,4 +160,5 @@ void step_second_handle(struct model *model, struct handle *handle);
 void step_rename(struct model *model, struct handle *handle);
 void step_unlink(struct model *model, struct handle *handle);
 void step_copy(struct model *model, struct handle *handle);
+void step_rotate(struct model *model, struct handle *handle);
 void check_pointer(const struct model *model, const struct handle *handle);

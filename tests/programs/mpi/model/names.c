@@ -24,8 +24,15 @@ static void fresh_name(struct model *model, char path[PATH_SIZE])
         fail("cannot make " SUBDIRECTORY ": %s", strerror(errno));
 }
 
-/* With no `to`, it unlinks. */
-static void move(struct model *model, const char *from, const char *to)
+void hint_deferral(const struct model *model, MPI_Info info)
+{
+    if (model->must_defer || (plays_group(model, "defer") && model->seed % 2))
+        MUST(MPI_Info_set(info, "local_cache_rename", "defer"));
+    if (model->must_defer)
+        MUST(MPI_Info_set(info, "local_cache_close", "detach"));
+}
+
+void move(struct model *model, const char *from, const char *to)
 {
     int rank = random_rank(model);
     barrier(model);
@@ -69,6 +76,7 @@ static void write_bystander(struct model *model, const char *path)
     int64_t start = (int64_t)share * model->rank;
     MUST(MPI_Info_create(&info));
     MUST(MPI_Info_set(info, "local_cache_close", close));
+    hint_deferral(model, info);
     MUST(MPI_File_open(MPI_COMM_WORLD, path, MPI_MODE_CREATE | MPI_MODE_WRONLY, info, &file));
     MUST(MPI_File_write_at_all(file, start, image->bytes + start, share, MPI_BYTE,
                                MPI_STATUS_IGNORE));
@@ -165,6 +173,49 @@ void step_copy(struct model *model, struct handle *handle)
         image_compare(image, path);
     }
     barrier(model);
+}
+
+static void name_beside(struct model *model, char path[PATH_SIZE])
+{
+    const char *slash = strrchr(model->path, '/');
+    snprintf(path, PATH_SIZE, "%.*smodel-%ld.%lx", slash ? (int)(slash - model->path) + 1 : 0,
+             model->path, model->seed, (long)roll(&model->dice, 0, INT64_MAX / 2));
+}
+
+/* A checkpoint's end, with each call made by any rank: the file becomes the backup, a new one takes
+ * its name, and an older one goes. Any rank may then look at any of those names. */
+void step_rotate(struct model *model, struct handle *handle)
+{
+    char temporary[PATH_SIZE], older[PATH_SIZE] = "";
+    (void)handle;
+    if (model->unlinked || model->bystander_count == BYSTANDERS)
+        return;
+    for (int i = HANDLES - 1; i >= 0; i--)
+        close_handle(model, &model->handles[i]);
+    if (last_bystander(model) && one_in(&model->dice, 2)) {
+        memcpy(older, last_bystander(model)->path, PATH_SIZE);
+        drop_last_bystander(model);
+    }
+    name_beside(model, temporary);
+    model->must_defer = true;
+    write_bystander(model, temporary);
+    model->must_defer = false;
+    struct bystander *newest = last_bystander(model);
+    memcpy(newest->path, model->path, PATH_SIZE);
+    name_beside(model, model->path);
+    move(model, newest->path, model->path);
+    move(model, temporary, newest->path);
+    if (*older)
+        move(model, older, NULL);
+
+    const char *gone = *older && one_in(&model->dice, 2) ? older : temporary;
+    int rank = random_rank(model), look = (int)roll(&model->dice, 0, 2);
+    trace("rank %d looks at %s", rank, look == 0 ? gone : look == 1 ? newest->path : "nothing");
+    if (rank == model->rank && look == 0 && access(gone, F_OK) == 0)
+        fail("%s is still there", gone);
+    if (rank == model->rank && look == 1)
+        image_compare(&newest->image, newest->path);
+    open_handle(model, &model->handles[0], false);
 }
 
 void check_bystanders(struct model *model)

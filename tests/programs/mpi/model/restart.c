@@ -2,6 +2,8 @@
  * beside it in FILE.model, and is killed after its last seed. The second finds both, under whatever
  * ending and on whatever nodes, and goes on.
  *
+ * In the group "defer", a file that is closed gets its last name by a rename that is left undone.
+ *
  * If FILE.complete exists, it is what FILE held when Spillway called it complete. */
 #include "tests/programs/mpi/model/model.h"
 
@@ -9,6 +11,7 @@
 #include <glob.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct legacy {
@@ -26,6 +29,27 @@ static FILE *open_model(const char *path, const char *mode)
     return file;
 }
 
+/* In a directory of its own, where no later seed's call has to come after it. */
+static void leave_rename(struct model *model)
+{
+    char directory[PATH_SIZE / 2], temporary[PATH_SIZE];
+    struct handle *first = &model->handles[0];
+    snprintf(directory, sizeof directory, "model-%ld.d", model->seed);
+    snprintf(temporary, sizeof temporary, "%s/temporary", directory);
+    if (mkdir(directory, 0777) != 0 && errno != EEXIST)
+        fail("cannot make %s: %s", directory, strerror(errno));
+    move(model, model->path, temporary);
+    memcpy(model->path, temporary, PATH_SIZE);
+    model->must_defer = true;
+    open_handle(model, first, true);
+    model->must_defer = false;
+    for (int i = 0; i < 8; i++)
+        step_access(model, first);
+    close_handle(model, first);
+    snprintf(model->path, PATH_SIZE, "%s/model-%ld.dat", directory, model->seed);
+    move(model, temporary, model->path);
+}
+
 void restart_leave(struct model *model)
 {
     if (model->unlinked)
@@ -33,6 +57,10 @@ void restart_leave(struct model *model)
     struct legacy legacy = {model->limit, model->image.size, model->big, !one_in(&model->dice, 3)};
     for (int i = HANDLES - 1; i >= 0 && legacy.closed; i--)
         close_handle(model, &model->handles[i]);
+    if (legacy.closed && plays_group(model, "defer")) {
+        leave_rename(model);
+        legacy.size = model->image.size;
+    }
     barrier(model);
     trace("the job leaves %s", model->path);
     if (model->rank != 0)
@@ -99,6 +127,15 @@ static void write_afresh(struct model *model)
     image_resize(&model->image, 0);
 }
 
+/* In a copy, a rename that was deferred is never done. */
+static void delete_temporary(const struct model *model)
+{
+    char temporary[PATH_SIZE];
+    snprintf(temporary, sizeof temporary, "model-%ld.d/temporary", model->seed);
+    if (model->rank == 0 && access(temporary, F_OK) == 0)
+        MUST(MPI_File_delete(temporary, MPI_INFO_NULL));
+}
+
 /* A copy may lack what was pending when it was taken. One of a closed file must then be refused. */
 void restart_resume(struct model *model, bool in_copy)
 {
@@ -111,8 +148,10 @@ void restart_resume(struct model *model, bool in_copy)
         trace("it was called complete");
         image_compare(&model->image, complete);
     }
-    if (in_copy && !(closed && read_all(model)))
+    if (in_copy && !(closed && read_all(model))) {
         write_afresh(model);
+        delete_temporary(model);
+    }
     if (!in_copy && one_in(&model->dice, 2) && !read_all(model))
         fail("the open is refused");
     open_handle(model, &model->handles[0], false);
