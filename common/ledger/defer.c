@@ -2,13 +2,15 @@
  * keeps the plan from being run meanwhile; if the ledger is gone, so is the reason to defer. */
 #include "common/ledger/defer.h"
 
-#include "common/base/text.h"
+#include "common/base/sys.h"
 #include "common/ledger/claim.h"
 #include "common/ledger/find.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum { MOST_LOOKS = 10, LOOK_MS = 20 };
 
 /* One of an operation's names. */
 struct party {
@@ -168,11 +170,13 @@ int defer_is_alive(const struct plan *plan, int directory, struct error *error)
 {
     struct ledger_location location = plan_ledger(plan, directory);
     struct ledger ledger;
-    if (ledger_open(&location, &ledger, error) < 0)
-        return error->code == ENOENT || error->code == ENOTSUP || error->code == ENODATA ||
-                       error->code == EBADMSG
-                   ? 0
-                   : -1;
+    /* A header may be read while it is being written. */
+    for (int tries = 1; ledger_open(&location, &ledger, error) < 0; tries++) {
+        bool unreadable = error->code == ENODATA || error->code == EBADMSG;
+        if (!unreadable || tries == MOST_LOOKS)
+            return unreadable || error->code == ENOENT || error->code == ENOTSUP ? 0 : -1;
+        sys_sleep_ms(LOOK_MS);
+    }
     ledger_close(&ledger);
     return ledger.header.open_id == plan->operations->open_id && !ledger_is_copy(&ledger) &&
            ledger.file.owner == plan->store.file.owner;

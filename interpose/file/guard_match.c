@@ -6,12 +6,14 @@
  * the same one behind a link. */
 #include "interpose/file/guard_match.h"
 
+#include "common/base/path.h"
 #include "common/base/sys.h"
 #include "common/base/text.h"
 #include "interpose/mpi/names.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -124,9 +126,20 @@ static bool is_parent(const struct subject *subject, const char *path)
     return rest && rest == strrchr(path, '/');
 }
 
+__attribute__((noinline)) static bool matches_parent(const char *pattern, const char *path)
+{
+    char parents[2][PATH_MAX];
+    text_copy(parents[0], (size_t)(path_last_name(pattern) - pattern) + 1, pattern);
+    text_copy(parents[1], (size_t)(path_last_name(path) - path) + 1, path);
+    return fnmatch(parents[0], parents[1], FNM_PATHNAME) == 0;
+}
+
 bool subject_surrounds(const struct subject *subject, const struct pfs_file *file)
 {
     unsigned flags = subject->given->flags;
+    if (flags & GUARD_MATCHES)
+        return subject->absolute && (matches_parent(subject->absolute, file->path) ||
+                                     matches_parent(subject->absolute, file->alias));
     return (flags & GUARD_SPAWNS) ||
            ((flags & GUARD_LISTS) && subject->absolute &&
             (is_parent(subject, file->path) || is_parent(subject, file->alias)));

@@ -143,6 +143,7 @@ struct watch {
     struct file_facts directory;
     const char *name;
     struct file_facts named;
+    bool reaps;         /* it may spend a look on whether the ledgers have gone */
     int64_t timeout_ms; /* 0 if no marker can be there */
     bool stale;
 };
@@ -159,17 +160,17 @@ static void note_watcher(struct closed *closed, void *context)
     struct watch *watch = context;
     if (!closed_has_directory(closed))
         return;
-    if (closed->guarded && now_ms() - closed->looked_ms > LOOK_EVERY_MS)
+    if (watch->reaps && closed->guarded && now_ms() - closed->looked_ms > LOOK_EVERY_MS)
         (void)release_if_gone(closed);
     if (closed->guarded)
         watch->timeout_ms = closed->file.timeout_ms;
     watch->stale |= closed->multi_node && closed->file.filesystem->stale;
 }
 
-static struct watch watch_of(int directory, const char *name)
+static struct watch watch_of(int directory, const char *name, bool reaps)
 {
-    struct watch watch = {.name = name};
-    if (identify(directory, &watch.directory))
+    struct watch watch = {.name = name, .reaps = reaps};
+    if (closed_any_orders() && identify(directory, &watch.directory))
         closed_each(watches, &watch, note_watcher, &watch);
     return watch;
 }
@@ -201,7 +202,7 @@ struct passage {
 static bool await_name(int directory, const char *name, void *context)
 {
     struct passage *passage = context;
-    struct watch watch = watch_of(directory, name);
+    struct watch watch = watch_of(directory, name, true);
     struct plan_wait wait = {.what = bridge->caller()->name, .timeout_ms = watch.timeout_ms};
     struct error error;
     int64_t began_ns = now_ns();
@@ -229,8 +230,7 @@ bool guard_plan_await(const struct posix_file *file)
 
 bool guard_plan_refresh_name(int directory, const char *name, bool surely)
 {
-    struct watch watch =
-        closed_any_orders() ? watch_of(directory, name) : (struct watch){.name = name};
+    struct watch watch = watch_of(directory, name, false);
     return (!watch.stale && !surely) || refresh(&watch, directory);
 }
 

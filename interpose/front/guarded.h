@@ -49,7 +49,6 @@ enum {
 // clang-format off
 #define NO_FILE {NONE, NONE, 0}
 #define ANY_FILE {NONE, NONE, GUARD_SPAWNS}
-#define ANY_NAME {NONE, NONE, GUARD_SPAWNS | GUARD_NAME}
 #define PATH(path, flags) {HERE, path, flags}
 #define PATH_AT(directory, flags) {directory, (directory) + 1, flags}
 #define FD(descriptor, flags) {descriptor, NONE, flags}
@@ -116,7 +115,7 @@ enum {
     X(mknod, 0, PATH(0, MAKES), NO_FILE)                                \
     X(symlink, 0, PATH(1, MAKES), NO_FILE)                              \
     X(symlinkat, 0, PATH_AT(1, MAKES), NO_FILE)                         \
-    XL(glob, 0, ANY_NAME, NO_FILE)                                      \
+    XL(glob, 0, PATH(0, NAMES | GUARD_MATCHES), NO_FILE)                \
                                                                         \
     XL(fstat, 0, FD(0, 0), NO_FILE)                                     \
     XL(__fxstat, 0, FD(1, 0), NO_FILE)                                  \

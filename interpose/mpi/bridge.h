@@ -22,16 +22,17 @@ typedef word any_function(SIX_WORDS);
 
 /* What a POSIX call does with a file that it names. */
 enum guard_flag {
-    GUARD_CONTENT = 1 << 0, /* shows its bytes, or gives them a new name */
-    GUARD_CHANGES = 1 << 1, /* may change its bytes, size or times */
-    GUARD_CUTS = 1 << 2,    /* may shorten it */
-    GUARD_DROPS = 1 << 3,   /* throws its bytes away */
-    GUARD_MOVES = 1 << 4,   /* gives it the name of the call's other file */
-    GUARD_UNLINKS = 1 << 5, /* removes its name */
-    GUARD_TREE = 1 << 6,    /* affects all that is below the path */
-    GUARD_LISTS = 1 << 7,   /* depends on the names in that directory */
-    GUARD_SPAWNS = 1 << 8,  /* starts a program, which may touch any file */
-    GUARD_NAME = 1 << 9,    /* depends only on what has the name, so only plans matter */
+    GUARD_CONTENT = 1 << 0,  /* shows its bytes, or gives them a new name */
+    GUARD_CHANGES = 1 << 1,  /* may change its bytes, size or times */
+    GUARD_CUTS = 1 << 2,     /* may shorten it */
+    GUARD_DROPS = 1 << 3,    /* throws its bytes away */
+    GUARD_MOVES = 1 << 4,    /* gives it the name of the call's other file */
+    GUARD_UNLINKS = 1 << 5,  /* removes its name */
+    GUARD_TREE = 1 << 6,     /* affects all that is below the path */
+    GUARD_LISTS = 1 << 7,    /* depends on the names in that directory */
+    GUARD_SPAWNS = 1 << 8,   /* starts a program, which may touch any file */
+    GUARD_NAME = 1 << 9,     /* depends only on what has the name, so only plans matter */
+    GUARD_MATCHES = 1 << 10, /* the path is a pattern */
 };
 
 struct posix_file {

@@ -28,12 +28,9 @@ assert_as_planned() {
     await assert_no_ledger 2>/dev/null
 }
 
-# leave_plan [STEP...]: the job takes these steps, or PLAN, and is killed with all of it pending.
+# leave_plan [STEP...]: a job takes these steps, or PLAN, and ends with all of it pending.
 leave_plan() {
     (($#)) || set -- "${PLAN[@]}"
-    start_job "${CHECKPOINT[@]}" "$@" "hold deferred"
-    reach deferred
-    kill_tree "$JOB"
-    rmdir "$WORK/deferred"
+    SPILLWAY_CLOSE=detach steps "${CHECKPOINT[@]}" "$@"
     assert_as_before
 }

@@ -12,6 +12,7 @@ setup() {
     need_mpi
     COUNT=${MODEL_SEEDS:-10}
     FIRST=$((${MODEL_FIRST:-1} + (BATS_TEST_NUMBER - 1) * COUNT))
+    LEFT_OUT=defer
     mkdir pfs
 }
 
@@ -29,7 +30,7 @@ leave_files() {
     in_directory pfs model_job leave "$FIRST" "$COUNT" "$1"
     await each_node status_is '.files | all(.ranks == 0)'
     (($(total_of_nodes pending_bytes) > 0))
-    [[ $(find pfs -name '*.spillway-plan') ]]
+    [[ $LEFT_OUT || $(find pfs -name '*.spillway-plan') ]]
 }
 
 files_in() { find "$1" -name '*.model' | sed 's/.model$//' | sort; }
@@ -87,4 +88,8 @@ comes_back() {
 
 @test "model: a job is killed with its daemons, and comes back to its two nodes" {
     NODES=2 comes_back 3
+}
+
+@test "model: the same with renames that are still deferred" {
+    LEFT_OUT='' NODES=2 comes_back 3
 }

@@ -111,22 +111,19 @@ defer_checkpoint() {
     local step
     export NODES=1 RANKS=1
     CHECKPOINT=("create new" "put 3 0 4M" close)
+    rules
+    start_keeper
     for ((step = 1; ; step++)); do
-        rules
         write_older_checkpoints
-        start_paused_nodes "$FAULTY"
+        spillway pause
         leave_plan "remove old" "rename final old" "rename new final"
         rules "tear rename,unlink $WORK/[.ofn]* $step $step"
         spillway resume
-        await eval 'was_hit || assert_no_ledger 2>/dev/null'
-        was_hit || break
-        kill_nodes
-        start_nodes
-        spillway wait final
         await assert_no_ledger 2>/dev/null
         assert_holds old 2:4M
         assert_holds final 3:4M
-        kill_nodes
+        was_hit || break
+        spillway wait
     done
     ((step > 7))
 }
