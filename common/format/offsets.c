@@ -156,15 +156,16 @@ ASSERT_OFFSET(lease_note, pending_end, 24);
 ASSERT_OFFSET(lease_note, witnessed_ns, 32);
 ASSERT_OFFSET(lease_note, wrote_ns, 40);
 
-ASSERT_SIZE(operation, 592);
+ASSERT_SIZE(operation, 600);
 ASSERT_OFFSET(operation, open_id, 16);
 ASSERT_OFFSET(operation, inode, 24);
 ASSERT_OFFSET(operation, asked_ns, 32);
 ASSERT_OFFSET(operation, moved, 40);
 ASSERT_OFFSET(operation, victim, 56);
-ASSERT_OFFSET(operation, victim_mtime_ns, 72);
-ASSERT_OFFSET(operation, source, 80);
-ASSERT_OFFSET(operation, name, 336);
+ASSERT_OFFSET(operation, moved_mtime_ns, 72);
+ASSERT_OFFSET(operation, victim_mtime_ns, 80);
+ASSERT_OFFSET(operation, source, 88);
+ASSERT_OFFSET(operation, name, 344);
 
 _Static_assert(sizeof(struct segment_header) <= SEGMENT_HEADER_SIZE, "it fits its room");
 _Static_assert(MAX(sizeof(struct ledger_header), sizeof(struct ledger_page)) <= LEDGER_PAGE,

@@ -16,8 +16,8 @@ struct operation {
     int64_t asked_ns;      /* wall clock */
     struct file_id moved;  /* the file called `source`; 0 in a deletion */
     struct file_id victim; /* the file that loses `name`; 0 if there is none */
-    int64_t victim_mtime_ns;
-    char source[256]; /* empty in a deletion */
+    int64_t moved_mtime_ns, victim_mtime_ns; /* the first is 0 for the ledger's target */
+    char source[256];                        /* empty in a deletion */
     char name[256];
 };
 

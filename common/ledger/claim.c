@@ -10,7 +10,7 @@
 #include "common/base/sys.h"
 #include "common/base/text.h"
 #include "common/ledger/locks.h"
-#include "common/ledger/plan.h"
+#include "common/ledger/plan_run.h"
 
 #include <errno.h>
 #include <fcntl.h>

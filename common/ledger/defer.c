@@ -53,7 +53,7 @@ static int look(const struct gate *gate, struct party *party, bool moves)
         facts.id.inode == gate->inode)
         *occupant = (struct occupant){.id = facts.id, .owner = facts.owner};
     else if ((marked = ledger_exists(&party->marker)) < 0 ||
-             plan_examine(directory, party->name, !moves, occupant, &facts) < 0)
+             plan_examine(directory, party->name, occupant, &facts) < 0)
         return -1;
     party->marked = marked;
     uint64_t inode = occupant->id.inode;
@@ -125,6 +125,12 @@ static enum deferral queue(struct claim *claim, struct party parties[2], struct 
     if (result == DEFERRAL_QUEUED && ((!found && create_plan(claim, &plan, &error) < 0) ||
                                       append(&plan, next, parties, directory) < 0))
         result = DEFERRAL_WAITS;
+    /* With no lock, a claim is taken from a caller that stalls. */
+    if (result == DEFERRAL_QUEUED && !claim->locked && ledger_exists(&claim->location) == 0) {
+        plan.store.file.links = UINT32_MAX;
+        (void)plan_remove(&plan, directory, next->open_id, &error);
+        result = DEFERRAL_WAITS;
+    }
     plan_free(&plan);
     return result;
 }
@@ -152,14 +158,15 @@ enum deferral defer_operation(const struct gate *gate, const char *source, const
     return result;
 }
 
-int defer_end(const struct ledger_location *ledger, uint64_t open_id, struct error *error)
+int defer_end(const struct ledger_location *ledger, uint64_t open_id, enum plan_ending ending,
+              struct error *error)
 {
     struct claim claim;
     struct error ignored;
     int result = claim_await(ledger, open_id, CLAIM_NAMES, &claim, error);
     if (result <= 0)
         return result;
-    result = plan_end(&claim.ledger, ledger->directory, PLAN_RUN_OR_DROP, error);
+    result = plan_end(&claim.ledger, ledger->directory, ending, error);
     if (result >= 0 && plan_is_due(&claim.ledger, &ignored) > 0)
         (void)claim_unlink_all(&claim, &ignored);
     (void)claim_release(&claim, &ignored);

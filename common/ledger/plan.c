@@ -1,15 +1,10 @@
-/* Whoever removes a ledger runs its plan, so the plan needs neither the job, nor a daemon, nor a
- * spool. A run that fails or dies leaves plan and ledger for the next.
- *
- * That may be another user's process. So a plan counts only if it has the ledger's owner and nobody
- * else may write it, and it acts only on that owner's files. */
+/* A plan may be run by another user's process. So it counts only if it has its ledger's owner and
+ * nobody else may write it, and it acts only on that owner's files. */
 #include "common/ledger/plan.h"
 
 #include "common/base/text.h"
-#include "common/ledger/find.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -112,15 +107,16 @@ struct operation_text plan_describe(const struct plan *plan)
     return about;
 }
 
-int plan_examine(int directory, const char *name, bool is_victim, struct occupant *occupant,
+int plan_examine(int directory, const char *name, struct occupant *occupant,
                  struct file_facts *facts)
 {
-    struct stat status = {0};
+    struct stat status;
     *occupant = (struct occupant){0};
     if (ledger_examine_afresh(directory, name, facts) < 0 ||
-        (is_victim && fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0))
+        fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT ? 0 : -1;
-    *occupant = (struct occupant){facts->id, timespec_ns(status.st_mtim), facts->owner, false};
+    *occupant = (struct occupant){facts->id, timespec_ns(status.st_mtim),
+                                  timespec_ns(status.st_ctim), facts->owner, false};
     return 0;
 }
 
@@ -136,123 +132,23 @@ static int remove_marker(const struct plan *plan, int directory, const char *nam
 int plan_remove(const struct plan *plan, int directory, uint64_t open_id, struct error *error)
 {
     char name[256], stray[256];
+    struct file_facts facts;
     int removed = 0;
     for (uint32_t i = 0; i < plan->count; i++)
         removed += remove_marker(plan, directory, plan->operations[i].source) +
                    remove_marker(plan, directory, plan->operations[i].name);
     plan_name(open_id, name);
-    if (unlinkat(directory, name, 0) == 0)
+    /* Anybody may make a marker that has this open's id. A copy may have parted the links. */
+    bool own = ledger_examine(directory, name, 0, &facts) < 0
+                   ? errno != ENOENT
+                   : facts.owner == plan->store.file.owner;
+    if (own && unlinkat(directory, name, 0) == 0)
         removed++;
-    else if (errno != ENOENT)
+    else if (own && errno != ENOENT)
         return error_system(error, "cannot remove the plan %s", name);
     while ((uint32_t)removed < plan->store.file.links &&
            ledger_search(directory, plan->store.file.id, stray) > 0 &&
            unlinkat(directory, stray, 0) == 0)
         removed++;
     return removed;
-}
-
-static int judge(const struct plan *plan, int directory, const struct operation *operation,
-                 struct error *error)
-{
-    struct occupant source = {0}, named;
-    struct file_facts facts;
-    if ((operation_renames(operation) &&
-         plan_examine(directory, operation->source, false, &source, &facts) < 0) ||
-        plan_examine(directory, operation->name, true, &named, &facts) < 0)
-        return error_system(error, "cannot examine its files");
-    enum operation_step step = plan_judge(operation, &source, &named);
-    uint32_t owner = plan->store.file.owner;
-    if (step == OPERATION_ORPHANED)
-        return error_set(error, PLAN_STUCK, "something else has moved or removed %s",
-                         operation->source);
-    if (step == OPERATION_DUE &&
-        ((source.id.inode && source.owner != owner) || (named.id.inode && named.owner != owner)))
-        return error_set(error, PLAN_STUCK, "%s concerns another user's file",
-                         operation_describe(operation).text);
-    return (int)step;
-}
-
-static int perform(const struct plan *plan, int directory, const struct operation *operation,
-                   struct error *error)
-{
-    int step = judge(plan, directory, operation, error);
-    if (step == OPERATION_OVERTAKEN)
-        return error_set(error, PLAN_STUCK, "something else has written %s since", operation->name);
-    if (step != OPERATION_DUE)
-        return MIN(step, 0);
-    if (operation_renames(operation)
-            ? renameat(directory, operation->source, directory, operation->name) == 0
-            : unlinkat(directory, operation->name, 0) == 0 || errno == ENOENT)
-        return 0;
-    error_system(error, "cannot change the name %s", operation->name);
-    /* As for an immutable file, or a mount point. For another user it proves nothing. */
-    if ((error->code == EPERM || error->code == EBUSY) && geteuid() == plan->store.file.owner)
-        error->code = PLAN_STUCK;
-    return -1;
-}
-
-/* A program may delete its old checkpoint before it renames the new one. So nothing is done unless
- * every file to be renamed is still there. */
-static int run(const struct plan *plan, int directory, struct error *error)
-{
-    if (plan->fault.code)
-        return error_set(error, PLAN_STUCK, "%s", plan->fault.text);
-    ledger_refresh(&(struct ledger_location){.directory = directory});
-    for (uint32_t i = 1; i < plan->count; i++)
-        if (operation_renames(&plan->operations[i]) &&
-            judge(plan, directory, &plan->operations[i], error) < 0)
-            return -1;
-    for (uint32_t i = 0; i < plan->count; i++)
-        if (perform(plan, directory, &plan->operations[i], error) < 0)
-            return -1;
-    return 0;
-}
-
-static bool is_short_of_done(void *context, uint32_t node, const struct ledger_page *page)
-{
-    (void)context, (void)node;
-    return page->state != NODE_DONE || page->annex.flags & NODE_ABORTED;
-}
-
-int plan_is_due(struct ledger *ledger, struct error *error)
-{
-    uint32_t bad = LEDGER_SUPERSEDED | LEDGER_MARKED | LEDGER_ABORTED | LEDGER_DELETED;
-    if (ledger_is_copy(ledger) || ledger->header.flags & bad)
-        return 0;
-    int lacking = ledger_each_page(ledger, is_short_of_done, NULL, error);
-    return lacking < 0 ? -1 : !lacking;
-}
-
-static int end(struct plan *plan, struct ledger *ledger, int directory, enum plan_ending ending,
-               struct error *error)
-{
-    if (plan->fault.code == EPROTONOSUPPORT)
-        return error_set(error, EPROTONOSUPPORT, "%s", plan->fault.text);
-    int result = plan_is_due(ledger, error);
-    if (result == 0)
-        result = error_set(error, PLAN_STUCK, "%s is %s", ledger->header.name,
-                           ledger_is_copy(ledger) ? "a copy" : "incomplete");
-    else if (result > 0)
-        result = run(plan, directory, error);
-    if (result < 0)
-        error_wrap(error, "%s was deferred, and is not done", plan_describe(plan).text);
-    if (result < 0 && (error->code != PLAN_STUCK || ending == PLAN_RUN_OR_KEEP))
-        return -1;
-    if (plan_remove(plan, directory, ledger->header.open_id, error) < 0)
-        return -1;
-    return result < 0 && (plan->count > 0 || plan->fault.code);
-}
-
-int plan_end(struct ledger *ledger, int directory, enum plan_ending ending, struct error *error)
-{
-    struct plan plan;
-    int found = plan_open(ledger, directory, &plan, error);
-    if (found <= 0)
-        return found;
-    /* On NFS a removed file keeps a name for as long as it is open. */
-    ledger_close(&plan.store);
-    int result = end(&plan, ledger, directory, ending, error);
-    plan_free(&plan);
-    return result;
 }

@@ -9,7 +9,7 @@
 /* What has a name. */
 struct occupant {
     struct file_id id; /* 0 if nothing has */
-    int64_t mtime_ns;
+    int64_t mtime_ns, ctime_ns;
     uint32_t owner;
     bool fit; /* it may take part in an operation */
 };
@@ -31,10 +31,14 @@ enum deferral plan_admit(const struct operation *operations, uint32_t count, str
 
 enum operation_step {
     OPERATION_DUE,
-    OPERATION_PAST,     /* it was done; or in a deletion, the name has newer data, which stays */
-    OPERATION_ORPHANED, /* the file to be renamed is gone */
+    OPERATION_PAST,     /* it was done, or the file to be deleted has gone */
+    OPERATION_SPARED,   /* the file to be deleted has newer data, and stays */
+    OPERATION_ORPHANED, /* the file to be renamed has gone, or has other data */
     OPERATION_OVERTAKEN /* the rename would replace newer data */
 };
 
 enum operation_step plan_judge(const struct operation *operation, const struct occupant *source,
                                const struct occupant *named);
+/* Whether one of those operations will take that file from its name. */
+bool plan_takes_away(const struct operation *operations, uint32_t count,
+                     const struct occupant *file);

@@ -85,7 +85,7 @@ static int forget(const struct ledger_target *target, const struct ledger_found 
 static int drop_plan(const struct named_file *file, const struct ledger_found *found,
                      struct error *error)
 {
-    int dropped = defer_end(&found->location, found->open_id, error);
+    int dropped = defer_end(&found->location, found->open_id, PLAN_RUN_OR_DROP, error);
     if (dropped >= 0)
         printf("%s: %s\n", escaped(file->path).text,
                dropped ? escaped(error->text).text : "what was deferred is done");

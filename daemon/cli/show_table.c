@@ -136,5 +136,9 @@ void show_table(const struct node_status *node, bool with_users)
         } else if (*file->error) {
             printf("\n%s: %s\n", file->path, file->error);
         }
+        if (file->deferred)
+            printf("\n%s: deferred renames and deletions: %" PRId64
+                   ". To list them: spillway status %s\n",
+                   file->path, file->deferred, quoted(file->path).text);
     }
 }

@@ -48,6 +48,7 @@ static const struct field file_fields[] = {
     FIELD(file_status, pending_bytes, NUMBER),
     FIELD(file_status, rate, NUMBER),
     FIELD(file_status, ranks, NUMBER),
+    FIELD(file_status, deferred, NUMBER),
     FIELD(file_status, kept, FLAG),
     FIELD(file_status, error, TEXT_OR_NULL),
     {0},

@@ -48,7 +48,7 @@ struct file_status {
     char *state; /* as the daemon spelt it */
     int64_t uid;
     char *spool; /* the folder that has the logs */
-    int64_t staged_bytes, drained_bytes, pending_bytes, rate, ranks;
+    int64_t staged_bytes, drained_bytes, pending_bytes, rate, ranks, deferred;
     bool kept;
     char *error;
 

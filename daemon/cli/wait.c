@@ -187,8 +187,8 @@ static bool is_coming_back(const struct waiter *waiter, const struct finding *fi
 }
 
 /* A daemon runs the plan as it finishes. Returns -1 if that has not happened, and fails here too.
- */
-static int end_plan(const struct named_file *file, int64_t drained_ms)
+ * It is never dropped here, since its job has yet to hear of that. */
+static int end_plan(const struct named_file *file, int64_t drained_ms, int64_t timeout_ms)
 {
     struct ledger_found found;
     struct error error;
@@ -196,11 +196,14 @@ static int end_plan(const struct named_file *file, int64_t drained_ms)
     if (waited_ms < DEFER_DAEMONS_TURN_MS)
         return 0;
     (void)named_file_find(file, &found);
-    int result = found.tie == TIE_OWN ? defer_end(&found.location, found.open_id, &error) : 0;
+    int result = found.tie == TIE_OWN
+                     ? defer_end(&found.location, found.open_id, PLAN_RUN_OR_KEEP, &error)
+                     : 0;
     ledger_found_close(&found);
-    if (result == 0 || (result < 0 && waited_ms < DEFER_PATIENCE_MS))
+    if (result == 0 || (result < 0 && waited_ms < defer_patience_ms(&error, timeout_ms)))
         return 0;
-    say(SAY_ERROR, "%s: %s", file->path, error.text);
+    say(SAY_ERROR, "%s: %s. To keep the names as they are: spillway recover --force %s", file->path,
+        error.text, quoted(file->path).text);
     return -1;
 }
 
@@ -216,7 +219,7 @@ static int wait_for_file(const struct named_file *file, void *context)
         int status = finding.exit_status;
         bool due = outcome == LEDGER_ALL_DONE && finding.verdict.only_plan_is_left;
         drained_ms = !due ? 0 : drained_ms ? drained_ms : now_ms();
-        if (due && end_plan(file, drained_ms) < 0) {
+        if (due && end_plan(file, drained_ms, waiter->invocation->settings.timeout_ms) < 0) {
             finding_free(&finding);
             return EXIT_FAILED;
         }

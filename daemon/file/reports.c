@@ -27,6 +27,7 @@ struct reports {
     int failures;
     int64_t explained_ms;
     bool shared, deleted; /* as the header has said */
+    uint32_t deferred;
     bool hurried, stopping;
     uint32_t promised; /* NODE_CAUGHT_UP, if the page of the visit under way has it */
     int offered;       /* a rank's descriptor with the lock, until a visit may have it; or -1 */
@@ -93,7 +94,9 @@ static void visit_done(struct task *task)
          (file->state == FILE_DISCARDING && reports->failures >= MOST_TRIES_TO_DISCARD))) {
         finish(file);
     } else if (visit->error.code) {
-        if (reports->failures == FAILURES_TO_WARN && !foreign)
+        /* Another node may be running the ledger's plan. */
+        int allowed = FAILURES_TO_WARN * (visit->error.code == EAGAIN ? 3 : 1);
+        if (reports->failures == allowed && !foreign)
             say(SAY_WARN, "%s: %s; trying again", file->store.identity.path, visit->error.text);
         int64_t longest = file->state == FILE_OPEN ? LONGEST_RETRY_WHILE_OPEN_MS : LONGEST_RETRY_MS;
         history->retry_ms = now_ms() + MIN(INT64_C(5) << MIN(reports->failures, 12), longest);
@@ -104,6 +107,7 @@ static void visit_done(struct task *task)
             history->written_ms = now_ms();
         }
         reports->shared |= (visit->ledger.header.flags & LEDGER_SHARED) != 0;
+        reports->deferred = visit->deferred;
         reports->deleted |= (visit->ledger.header.flags & LEDGER_DELETED) != 0;
         file->store.board->leases.barred |= reports->shared;
         report_hear_question(history, visit->question, file->store.board->leases.count > 0);
@@ -311,6 +315,11 @@ bool reports_must_announce(const struct file *file)
 bool reports_is_shared(const struct file *file)
 {
     return file->reports->shared;
+}
+
+uint32_t reports_deferred(const struct file *file)
+{
+    return file_state_is_finished(file->state) ? 0 : file->reports->deferred;
 }
 
 bool reports_is_writing(const struct file *file)

@@ -35,6 +35,8 @@ bool reports_has_page(const struct file *file);
 bool reports_must_announce(const struct file *file);
 /* Whether the ledger has said that another open writes to the target too. */
 bool reports_is_shared(const struct file *file);
+/* How many renames and deletions wait for the file, as last seen. */
+uint32_t reports_deferred(const struct file *file);
 /* Whether a page other than the last is being written. */
 bool reports_is_writing(const struct file *file);
 /* How many visits in a row have failed. */

@@ -2,6 +2,7 @@
 
 #include "common/base/sys.h"
 #include "daemon/file/handles.h"
+#include "daemon/file/reports.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -77,6 +78,7 @@ static json_t *describe(struct file *file, bool leaving, struct totals *totals)
     set_number(object, "pending_bytes", pending);
     set_number(object, "rate", rate);
     set_number(object, "ranks", handles_count(file));
+    set_number(object, "deferred", reports_deferred(file));
     json_object_set_new(object, "kept", json_boolean(file_state_is_kept(file->state) && !leaving));
     json_object_set_new(object, "error", complains ? escaped(complaint.text) : json_null());
     json_object_set_new(object, "lost", lost_ranges(file->progress));

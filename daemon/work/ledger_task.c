@@ -14,6 +14,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { COUNT_EVERY_MS = 500 };
+
 /* Ranks do not examine the target after their own writes. While they live, any change counts as
  * theirs, so the daemon does it for them now and then. */
 static void explain_direct_writes(const struct store *store, const struct ledger_location *location)
@@ -182,6 +184,23 @@ static void tend_leases(struct ledger_task *task)
         atomic_raise(&board->witnessed_ns, now);
 }
 
+/* For the status only. A close may be waiting for any other page that is written. */
+static void count_deferred(struct ledger_task *task, int directory)
+{
+    struct plan plan;
+    struct error ignored;
+    bool stuck = task->page.state == NODE_FAILED || task->page.state == NODE_HELD;
+    if (!stuck && (task->kind != LEDGER_TASK_LISTEN || task->page.state == NODE_OPEN ||
+                   now_ms() - task->counted_ms < COUNT_EVERY_MS))
+        return;
+    task->counted_ms = now_ms();
+    task->deferred = 0;
+    if (plan_open(&task->ledger, directory, &plan, &ignored) <= 0)
+        return;
+    task->deferred = plan.count;
+    plan_free(&plan);
+}
+
 static int visit(struct ledger_task *task, struct ledger_location *location)
 {
     const struct store *store = task->store;
@@ -208,6 +227,7 @@ static int visit(struct ledger_task *task, struct ledger_location *location)
         return -1;
     task->bell = bell.value;
     task->question = bell.roll_call.question;
+    count_deferred(task, location->directory);
     return 0;
 }
 

@@ -6,6 +6,8 @@
 #include "common/ledger/defer.h"
 #include "interpose/file/closed.h"
 
+enum { LONGEST_REST_MS = 200 };
+
 static enum plan_outcome tell_of_drop(uint64_t open_id, const char *path, const struct error *error)
 {
     say(SAY_WARN, "%s: %s", path, error->text);
@@ -23,7 +25,9 @@ static bool has_plan(const struct ledger_location *ledger, uint64_t open_id)
 enum plan_outcome await_plan(struct plan_wait *wait, const struct ledger_location *ledger,
                              uint64_t open_id, const char *path, struct error *error)
 {
-    for (int64_t drained_ms = 0;; sys_sleep_ms(1 + (now_ms() - drained_ms) / 8)) {
+    struct notice notice = {.what = wait->what};
+    for (int64_t drained_ms = 0;;
+         sys_sleep_ms(MIN(1 + (now_ms() - drained_ms) / 8, LONGEST_REST_MS))) {
         struct ledger_wait drain = {.location = ledger,
                                     .goal = GOAL_COMPLETE,
                                     .open_id = open_id,
@@ -38,13 +42,15 @@ enum plan_outcome await_plan(struct plan_wait *wait, const struct ledger_locatio
         drained_ms = drained_ms ? drained_ms : now_ms();
         if (outcome == LEDGER_ALL_DONE && now_ms() - drained_ms < DEFER_DAEMONS_TURN_MS)
             continue;
-        int dropped = defer_end(ledger, open_id, error);
+        int dropped = defer_end(ledger, open_id, PLAN_RUN_OR_DROP, error);
         if (dropped > 0)
             return tell_of_drop(open_id, path, error);
         if (dropped == 0 || !has_plan(ledger, open_id))
             return PLAN_DONE;
-        if (outcome != LEDGER_ALL_DONE || now_ms() - drained_ms > DEFER_PATIENCE_MS)
+        if (now_ms() - drained_ms > defer_patience_ms(error, wait->timeout_ms))
             return PLAN_BLOCKED;
+        notice.began_ms = drained_ms;
+        notice_say(&notice, path, "its renames and deletions");
     }
 }
 

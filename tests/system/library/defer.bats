@@ -21,6 +21,8 @@ setup() { defer_setup; }
     run -3 spillway status --json .
     jq -e '.files[0].deferred == [{call: "rename", name: "new", to: "final"},
         {call: "unlink", name: "old"}]' <<<"$output"
+    await each_node status_is '.files[0].deferred == 2'
+    on_node 1 spillway status | grep -q "/new: deferred renames and deletions: 2"
     release deferred
     finish_job
     assert_as_planned
@@ -103,11 +105,12 @@ setup() { defer_setup; }
 @test "defer: a plan never replaces newer data, and the job hears that it was dropped" {
     local failed=0
     start_paused_nodes
-    start_job "${CHECKPOINT[@]}" "${PLAN[@]}" "hold deferred"
+    start_job "${CHECKPOINT[@]}" "${PLAN[1]}" "${PLAN[0]}" "hold deferred"
     reach deferred
     echo newer >final
     each_node spillway resume
     each_node spillway wait
+    run -1 spillway wait final
     release deferred
     finish_job || failed=$?
     ((failed != 0 && failed != 124))

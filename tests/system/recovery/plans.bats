@@ -21,7 +21,7 @@ has_seen() { grep -qx "$1" seen; }
 # defer_checkpoint SEED NAME: with paused daemons, by a job that is then killed.
 defer_checkpoint() {
     each_node spillway pause
-    start_job "create $2" "interleave $1 0 1M 1" close "@0 rename $2 final" "hold $1"
+    RANKS=2 start_job "create $2" "interleave $1 0 1M 2" close "@0 rename $2 final" "hold $1"
     reach "$1"
     kill_tree "$JOB"
     [[ -e $2 ]]
@@ -38,7 +38,7 @@ defer_checkpoint() {
     each_node spillway resume
     await has_seen 3
 
-    # The daemons die in mid-drain.
+    # The daemons die before their drain, and then one dies in the middle of it.
     defer_checkpoint 4 new
     kill_nodes
     start_nodes "$FAULTY"
@@ -67,14 +67,14 @@ defer_checkpoint() {
 }
 
 @test "plans: a later job elsewhere cannot tell, whichever name it opens or deletes" {
-    local step
+    local list step
     start_paused_nodes
     ln -s final link
-    for step in "inspect link,get 3 0 4M,close" "! inspect old" "! delete new" \
+    for list in "inspect link,get 3 0 4M,close" "! inspect old" "! delete new" \
         "create new,size 0,close,delete new"; do
         write_older_checkpoints
         leave_plan
-        IFS=, read -ra step <<<"$step"
+        IFS=, read -ra step <<<"$list"
         run -0 later_job "${step[@]}"
         [[ $output != *spillway* ]]
         assert_as_planned
@@ -107,23 +107,28 @@ defer_checkpoint() {
     assert_no_ledger
 }
 
+was_hit_or_has_finished() { was_hit || status_is '.files | all(.state == "done")'; }
+
 @test "plans: a daemon that dies at any step of a plan is followed by one that finishes it" {
     local step
-    export NODES=1 RANKS=1
+    export NODES=1
+    RANKS=1
     CHECKPOINT=("create new" "put 3 0 4M" close)
     rules
-    start_keeper
+    start_nodes "$FAULTY"
     for ((step = 1; ; step++)); do
         write_older_checkpoints
         spillway pause
         leave_plan "remove old" "rename final old" "rename new final"
         rules "tear rename,unlink $WORK/[.ofn]* $step $step"
         spillway resume
-        await assert_no_ledger 2>/dev/null
+        await was_hit_or_has_finished
+        if was_hit; then await is_gone "$DAEMON" && start_nodes "$FAULTY"; fi
+        spillway wait
+        assert_no_ledger
         assert_holds old 2:4M
         assert_holds final 3:4M
         was_hit || break
-        spillway wait
     done
     ((step > 7))
 }
@@ -139,6 +144,32 @@ defer_checkpoint() {
     assert_as_before
     elsewhere spillway wait .
     assert_as_planned
+}
+
+@test "plans: a checkpoint that is rewritten after its drain does not take the final name" {
+    export NODES=1
+    start_paused_nodes "$FAULTY"
+    leave_plan
+    rules "kill rename $WORK/*[wl]"
+    spillway resume
+    await is_gone "$DAEMON"
+    echo torn >new
+    run -1 elsewhere spillway wait final
+    assert_says "something else has written new since"
+    elsewhere spillway recover --force final
+    assert_as_before
+    assert_no_ledger
+}
+
+@test "plans: a file that is written after its deletion stays, and the rest is done" {
+    export NODES=1
+    start_paused_nodes
+    leave_plan "@0 remove old" "@0 rename new final"
+    echo newer >old
+    run -1 spillway wait final
+    assert_says "the deletion of old was deferred, and is not done: old has been written since"
+    assert_holds final 3:4M
+    [[ $(<old) == newer ]]
 }
 
 @test "plans: nothing is deleted if the new checkpoint has gone, or the plan is damaged" {

@@ -6,7 +6,8 @@
 
 enum { ASKED = 1000 };
 
-#define FILE_AT(inode, mtime) (&(struct occupant){{inode, 0}, mtime, 0, true})
+#define CHANGED(inode, mtime, ctime) (&(struct occupant){{inode, 0}, mtime, ctime, 0, true})
+#define FILE_AT(inode, mtime) CHANGED(inode, mtime, mtime)
 #define FIT(inode) FILE_AT(inode, 10)
 #define UNFIT(inode) (&(struct occupant){.id = {inode, 0}})
 #define NOTHING (&(struct occupant){0})
@@ -18,7 +19,7 @@ static enum deferral add(const char *source, const struct occupant *from, const 
                          const struct occupant *to)
 {
     struct operation *next = &plan[count];
-    *next = (struct operation){.open_id = 1, .asked_ns = ASKED};
+    *next = (struct operation){.open_id = 1, .inode = 3, .asked_ns = ASKED};
     strcpy(next->source, source);
     strcpy(next->name, name);
     enum deferral result = plan_admit(plan, count, next, from, to);
@@ -72,6 +73,11 @@ static void a_rename_is_done_once_and_spares_newer_data(void **state)
     assert_int_equal(plan_judge(plan, FIT(4), FIT(2)), OPERATION_ORPHANED);
     assert_int_equal(plan_judge(plan, FIT(3), FIT(4)), OPERATION_OVERTAKEN);
     assert_int_equal(plan_judge(plan, FIT(3), FILE_AT(2, ASKED + 1)), OPERATION_OVERTAKEN);
+    assert_true(plan_takes_away(plan, 1, FIT(2)) && !plan_takes_away(plan, 1, FIT(4)));
+
+    assert_int_equal(add("notes.new", FIT(5), "notes", NOTHING), DEFERRAL_QUEUED);
+    assert_int_equal(plan_judge(&plan[0], FILE_AT(3, ASKED + 1), NOTHING), OPERATION_DUE);
+    assert_int_equal(plan_judge(&plan[1], FILE_AT(5, ASKED + 1), NOTHING), OPERATION_ORPHANED);
 }
 
 static void neither_a_cached_mtime_nor_a_fast_clock_saves_a_victim(void **state)
@@ -80,7 +86,9 @@ static void neither_a_cached_mtime_nor_a_fast_clock_saves_a_victim(void **state)
     assert_int_equal(add("", NOTHING, "old", FILE_AT(1, ASKED + 5)), DEFERRAL_QUEUED);
     assert_int_equal(plan_judge(plan, NOTHING, FILE_AT(1, ASKED + 5)), OPERATION_DUE);
     assert_int_equal(plan_judge(plan, NOTHING, FILE_AT(1, ASKED - 1)), OPERATION_DUE);
-    assert_int_equal(plan_judge(plan, NOTHING, FILE_AT(1, ASKED + 6)), OPERATION_PAST);
+    assert_int_equal(plan_judge(plan, NOTHING, FILE_AT(1, ASKED + 6)), OPERATION_SPARED);
+    assert_int_equal(plan_judge(plan, NOTHING, CHANGED(1, 1, ASKED + 6)), OPERATION_SPARED);
+    assert_int_equal(plan_judge(plan, NOTHING, CHANGED(1, ASKED + 5, ASKED + 6)), OPERATION_DUE);
     assert_int_equal(plan_judge(plan, NOTHING, FILE_AT(2, ASKED + 5)), OPERATION_PAST);
     assert_int_equal(plan_judge(plan, NOTHING, NOTHING), OPERATION_PAST);
 }
