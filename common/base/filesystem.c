@@ -19,7 +19,8 @@ enum {
 #define LOCKING .locks = LOCKS_CROSS
 #define LOCAL .drain = DRAIN_BUFFERED, .proof = PROOF_FLUSH, .direct_is_proof = true, LOCKING
 #define STRIPED .drain = DRAIN_DIRECT, .proof = PROOF_READ_BACK, .direct_is_proof = true
-#define THROUGH_FUSE .stale = STALE_PAGES | STALE_SIZE, .size_races_writes = true
+#define THROUGH_FUSE \
+    .stale = STALE_PAGES | STALE_SIZE, .size_races_writes = true, .locks_whole_file = true
 #define UNTRUSTED .drain = DRAIN_SYNC, .proof = PROOF_READ_BACK
 #define UNTRIED UNTRUSTED, .stale = STALE_PAGES | STALE_SIZE
 

@@ -113,6 +113,7 @@ int batch_task_start(struct batch_task *task, const struct batch_plan *plan)
         drain->given = task->offered;
         task->offered = -1;
     }
+    drain->gives_way = plan->closes_early;
     drain->meter = plan->meter;
     drain->cancelled = false;
     drain->written = 0;

@@ -16,6 +16,7 @@ struct batch_plan {
     int directory;       /* a rank's descriptor, or -1 */
     bool check_only;     /* stop short of the first write, once custody is checked */
     bool urgent;
+    bool closes_early; /* so its job gains nothing from a drain that is soon done */
     int writers;
     struct meter *meter;
 };

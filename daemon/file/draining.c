@@ -165,6 +165,7 @@ static bool start_batch(struct file *file, const struct progress *from, uint64_t
         .directory = file->directory,
         .check_only = check_only,
         .urgent = tickets_outstanding(&file->drains),
+        .closes_early = file->draining->closes_early,
         .writers = set->writers,
         .meter = &set->meter,
     };

@@ -37,6 +37,15 @@ struct attempt {
     bool committed;
 };
 
+static void give_way(struct drain *drain)
+{
+    while (drain->gives_way && !drain->task->urgent &&
+           drain->output.rules.filesystem->medium == MEDIUM_NETWORK &&
+           write_rules_gives_way(&drain->paid_ns, drain->store->board->touched_ns,
+                                 clock_ns(CLOCK_REALTIME)))
+        sys_sleep_ms(GIVE_WAY_MS);
+}
+
 /* A node that was stalled, even between two writes of a window or within a check, may have been
  * given up meanwhile. A mount on which every check outlasts the lease must still drain. */
 static int permit_write(void *context, struct error *error)
@@ -49,6 +58,7 @@ static int permit_write(void *context, struct error *error)
         return error_set(error, ECANCELED, "the drain was stopped");
     if (drain->copy_to)
         return 0;
+    give_way(attempt->drain);
     for (int i = 0; i < MOST_RECHECKS && !drain->request.force; i++) {
         int64_t now = now_ms();
         if (now - attempt->checked_ms <= lease_ms)

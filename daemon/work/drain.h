@@ -23,6 +23,7 @@ struct drain {
     int directory;             /* a rank's descriptor, or -1 */
     int given;                 /* a rank's descriptor of the target, or -1. The worker takes it */
     bool check_only;           /* stop short of the first write */
+    bool gives_way;            /* to the ranks' own changes, unless somebody waits for it */
     struct meter *meter;
     _Atomic bool cancelled;
 
@@ -30,6 +31,7 @@ struct drain {
     struct output output;
     bool suspect; /* the output failed, so open it anew */
     struct unflushed unflushed;
+    _Atomic int64_t paid_ns; /* see write_rules_gives_way */
 
     /* The outcome. */
     _Atomic int64_t written; /* so far, beyond `progress` */

@@ -121,15 +121,25 @@ static int write_bytes(struct output *output, enum write_way way, const char *by
         way = WRITE_SYNC;
     }
     int fd = descriptor_for(output, way);
-    if (fd < 0)
-        return -1;
-    /* A local file takes one buffered write at a time, and in the kernel the others would spin. */
-    enum medium medium = output->rules.filesystem->medium;
-    bool in_turn = way == WRITE_BUFFERED && (medium == MEDIUM_DISK || medium == MEDIUM_MEMORY);
-    if (in_turn)
+    return fd < 0 ? -1 : sys_write_at(fd, bytes, (size_t)size, offset);
+}
+
+static int write_slices(const struct writing *writing, enum write_way way, struct range range)
+{
+    struct output *output = writing->output;
+    const struct output_traffic *traffic = writing->traffic;
+    int64_t slice = write_rules_slice(&output->rules, way);
+    int result = 0;
+    if (slice)
         pthread_mutex_lock(&output->turn);
-    int result = sys_write_at(fd, bytes, (size_t)size, offset);
-    if (in_turn)
+    for (int64_t at = range.start, size; result == 0 && at < range.end; at += size) {
+        size = MIN(slice ? slice : INT64_MAX, range.end - at);
+        result = traffic->permit(traffic->context, writing->error);
+        if (result == 0 &&
+            write_bytes(output, way, window_bytes(writing->window, at), size, at) < 0)
+            result = error_system(writing->error, "cannot write");
+    }
+    if (slice)
         pthread_mutex_unlock(&output->turn);
     return result;
 }
@@ -139,10 +149,8 @@ static int write_range(const struct writing *writing, enum write_way way, struct
     const struct output_traffic *traffic = writing->traffic;
     for (int64_t at = range.start, size; at < range.end; at += size) {
         size = meter_take(traffic->meter, range.end - at);
-        if (traffic->permit(traffic->context, writing->error) < 0)
+        if (write_slices(writing, way, (struct range){at, at + size}) < 0)
             return -1;
-        if (write_bytes(writing->output, way, window_bytes(writing->window, at), size, at) < 0)
-            return error_system(writing->error, "cannot write");
         meter_count(traffic->meter, size);
         *traffic->written += size;
     }

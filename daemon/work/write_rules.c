@@ -52,3 +52,26 @@ struct write_part write_rules_first_part(const struct write_rules *rules, struct
         part.way = WRITE_SYNC;
     return part;
 }
+
+/* The kernel runs one such write at a time anyway. On a local file the others would spin. On a
+ * remote one, each of a rank's small writes, resizes and closes would queue behind them all. */
+int64_t write_rules_slice(const struct write_rules *rules, enum write_way way)
+{
+    enum medium medium = rules->filesystem->medium;
+    if (way != WRITE_BUFFERED)
+        return 0;
+    if (rules->filesystem->locks_whole_file)
+        return 256 * KIB;
+    return medium == MEDIUM_DISK || medium == MEDIUM_MEMORY ? INT64_MAX : 0;
+}
+
+/* Such a change comes with a dozen more requests, as in HDF5's flush, and each would wait for all
+ * that the drain has on the link. */
+bool write_rules_gives_way(_Atomic int64_t *paid_ns, int64_t touched_ns, int64_t now_ns)
+{
+    const int64_t ms = 1000000, quiet = 30 * ms, saved = 600 * ms;
+    if (now_ns < touched_ns || now_ns - touched_ns >= quiet || *paid_ns > now_ns)
+        return false;
+    *paid_ns = MAX(*paid_ns, now_ns - saved) + 3 * ms * GIVE_WAY_MS;
+    return true;
+}

@@ -27,3 +27,13 @@ struct write_part {
 /* The first part of an extent. `fragmented`: its window has too many for a round trip each. */
 struct write_part write_rules_first_part(const struct write_rules *rules, struct range extent,
                                          bool fragmented);
+
+/* 0 if such writes may run side by side. Else they take turns, in calls of at most so many bytes.
+ */
+int64_t write_rules_slice(const struct write_rules *rules, enum write_way way);
+
+enum { GIVE_WAY_MS = 2 };
+
+/* Whether a drain should pause for GIVE_WAY_MS, because a rank changed the file itself at
+ * `touched_ns`. `*paid_ns` starts at 0, and limits all pauses to a third of the time. */
+bool write_rules_gives_way(_Atomic int64_t *paid_ns, int64_t touched_ns, int64_t now_ns);

@@ -122,6 +122,35 @@ static void a_proof_fails_for_a_hole_a_wrong_byte_and_a_short_file(void **state)
     close(reader.fd);
 }
 
+static void on_fuse_buffered_writes_take_turns_in_slices(void **state)
+{
+    (void)state;
+    struct write_rules fuse = rules_for(FUSE, DRAIN_AUTO), nfs = rules_for(NFS, DRAIN_AUTO),
+                       local = rules_for(EXT4, DRAIN_AUTO);
+    assert_in_range(write_rules_slice(&fuse, WRITE_BUFFERED), 64 * KIB, MIB);
+    assert_int_equal(write_rules_slice(&fuse, WRITE_BUFFERED) % HOLE_GRAIN, 0);
+    assert_int_equal(write_rules_slice(&fuse, WRITE_SYNC), 0);
+    assert_int_equal(write_rules_slice(&nfs, WRITE_BUFFERED), 0);
+    assert_int_equal(write_rules_slice(&local, WRITE_BUFFERED), INT64_MAX);
+}
+
+static void a_drain_gives_way_to_a_rank_but_keeps_two_thirds_of_the_time(void **state)
+{
+    (void)state;
+    const int64_t ms = 1000000, step = GIVE_WAY_MS * ms, start = 1000000 * ms;
+    _Atomic int64_t paid = 0;
+    assert_false(write_rules_gives_way(&paid, 0, start));
+    assert_false(write_rules_gives_way(&paid, start - 100 * ms, start));
+    assert_false(write_rules_gives_way(&paid, start + ms, start));
+    int64_t paused = 0;
+    for (int64_t now = start; now < start + 60000 * ms; now += step) {
+        bool pauses = write_rules_gives_way(&paid, now, now);
+        assert_true(pauses || now - start > 200 * ms);
+        paused += pauses * step;
+    }
+    assert_in_range(paused / ms, 19000, 21000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -130,6 +159,8 @@ int main(void)
         cmocka_unit_test(what_cannot_be_checked_or_failed_its_check_is_written_synchronously),
         cmocka_unit_test(the_flush_of_a_descriptor_that_a_rank_shares_is_no_proof),
         cmocka_unit_test(no_coarser_grain_begins_at_the_trial_block),
+        cmocka_unit_test(on_fuse_buffered_writes_take_turns_in_slices),
+        cmocka_unit_test(a_drain_gives_way_to_a_rank_but_keeps_two_thirds_of_the_time),
         scratch_test(a_proof_fails_for_a_hole_a_wrong_byte_and_a_short_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
