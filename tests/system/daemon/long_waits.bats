@@ -25,7 +25,7 @@ assert_progress() {
     export SPILLWAY_TIMEOUT=1200ms SPILLWAY_FLUSH=onclose
     slow_job close write 1 0 1600K close
     slow_job sync write 1 0 1600K sync close
-    RANKS=1 slow_job fence write 1 0 1600K check 1 0 1600K close
+    RANKS=1 slow_job fence write 1 0 1601K resize 1600K close
     NODES=2 slow_job nodes write 1 0 3200K close
     for pid in "${slow_pids[@]}"; do wait "$pid"; done
     for name in close sync fence nodes; do assert_progress $name; done

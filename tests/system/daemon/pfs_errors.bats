@@ -113,11 +113,13 @@ swallowed() {
     assert_whole "${stretches[@]}"
 }
 
-@test "a read of bytes that cannot be drained fails, and does not return old ones" {
+@test "a read of bytes that cannot be drained fails on other nodes, and does not return old ones" {
+    export NODES=2
     start_nodes "$FAULTY"
     rules "EROFS write $FILE 2"
     SPILLWAY_FLUSH=onclose run -1 job create "$FILE" write 1 0 64K sync write 2 0 64K check 2 0 64K close
-    assert_all_fail check MPI_ERR_READ_ONLY
+    assert_says "rank 1: check: MPI_ERR_READ_ONLY"
+    [[ $output != *"rank 0: check"* ]]
 }
 
 @test "a job goes on once the cause of a failed sync is mended" {
