@@ -154,7 +154,7 @@ domain_size_with() {
             "@0 put 4 11M 2M" "@0 size 13M" "@0 mark $flush.done" "await $flush.done" close
         assert_holds "$flush" 1:2M 3:1M 1:1M 2:7M 4:2M
     done
-    assert_reported staged_bytes '2 * 12 * MIB'
+    assert_reported staged_bytes '2 * 15 * MIB'
     (($(reported_for onclose fences) > 0))
 }
 
@@ -219,10 +219,10 @@ independent_writes() {
     assert_holds out 1:8M 2:4K
 }
 
-@test "independent=auto stages independent writes on one node only" {
+@test "independent=auto stages independent writes on one node, and large ones on several" {
     independent_writes auto
-    assert_reported staged_bytes 0
-    assert_reported direct.independent '8 * MIB + 4096'
+    assert_reported leased_bytes '8 * MIB'
+    assert_reported direct.independent 4096
     NODES=1 independent_writes auto
     assert_reported staged_bytes '8 * MIB + 4096'
 }
