@@ -5,6 +5,7 @@
 #include "interpose/file/collective.h"
 #include "interpose/file/fence.h"
 #include "interpose/file/read.h"
+#include "interpose/file/registry.h"
 #include "interpose/file/sieve.h"
 #include "interpose/file/write.h"
 
@@ -162,13 +163,8 @@ static int end_split(struct handle *handle, enum call call, word *arguments)
     return MPI_SUCCESS;
 }
 
-int serve_read_write(struct handle *handle, enum call call, word *arguments)
+static int serve_access(struct handle *handle, enum call call, word *arguments)
 {
-    if (call_traits(call) & END)
-        return end_split(handle, call, arguments);
-    if (handle->state == HANDLE_WATCHED)
-        return hand_over_watched(handle, call, arguments);
-
     struct access access;
     access_unpack(&access, call, arguments);
     ordered_unshare(handle, &access);
@@ -186,4 +182,18 @@ int serve_read_write(struct handle *handle, enum call call, word *arguments)
     pthread_mutex_unlock(&handle->lock);
     layout_release(access.memory);
     return code == MPI_SUCCESS || access.raised ? code : mpi_raise(handle->mpi, code);
+}
+
+int serve_read_write(struct handle *handle, enum call call, word *arguments)
+{
+    if (call_traits(call) & END)
+        return end_split(handle, call, arguments);
+    bool unseen = handle->state != HANDLE_STAGED && (call_traits(call) & WRITE);
+    if (unseen)
+        registry_note_change(handle);
+    int code = (handle->state == HANDLE_WATCHED ? hand_over_watched : serve_access)(handle, call,
+                                                                                    arguments);
+    if (unseen)
+        registry_note_change(handle);
+    return code;
 }

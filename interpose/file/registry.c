@@ -141,6 +141,19 @@ void registry_note_cut(const struct handle *handle, int64_t size)
             handle_board(other)->size = size;
     }
     pthread_rwlock_unlock(&handles_lock);
+    registry_note_change(handle);
+}
+
+void registry_note_change(const struct handle *handle)
+{
+    struct handle *other;
+    if (bridge->guarded == 0)
+        return;
+    pthread_rwlock_rdlock(&handles_lock);
+    LIST_FOREACH(other, &handles, listed)
+        if (other->state == HANDLE_STAGED && is_sibling(handle, other))
+            board_note_change(handle_board(other));
+    pthread_rwlock_unlock(&handles_lock);
 }
 
 int registry_staged_on_several_nodes(void)

@@ -33,6 +33,9 @@ bool registry_has_sibling(const struct handle *handle, enum sibling sort);
 /* Tells the handle and its siblings that the file may be no longer than `size`. The caller holds no
  * lock. */
 void registry_note_cut(const struct handle *handle, int64_t size);
+/* Tells its staged siblings, before and after, that the handle changes the file. If the job then
+ * dies, their daemons would otherwise take that for a stranger's write, and hold their logs. */
+void registry_note_change(const struct handle *handle);
 
 /* How many handles are staged on several nodes, and how many communicators all of them own. */
 int registry_staged_on_several_nodes(void);
