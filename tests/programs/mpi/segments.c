@@ -3,7 +3,7 @@
  *
  *   -n COUNT      segments (4)              -b BYTES   a rank's share of a segment (65536)
  *   -h KEY=VALUE  a hint                    -d BYTES   where the first segment starts (0)
- *   -i            write independently       -r         read each segment right after writing it
+ *   -i            write independently       -r         read and stat each segment after writing it
  *   -s            sync before closing       -g         print the hints in force
  *   -p            pause when "written", "synced" and "closed"
  *   -c            require that the counts of threads and descriptors do not grow
@@ -11,6 +11,7 @@
 #include "tests/programs/mpi/scene.h"
 
 #include <dirent.h>
+#include <sys/stat.h>
 
 static int segments = 4, block = 65536;
 static MPI_Offset start;
@@ -63,6 +64,8 @@ static void write_segments(MPI_File file, unsigned char *bytes)
             OK(MPI_File_read_at(file, (MPI_Offset)segment * block, bytes, block, MPI_BYTE,
                                 &status));
             compare(bytes, offset_of(segment), block, 1);
+            /* That came from the log. A look through POSIX fences. */
+            EXPECT(stat(doing, &(struct stat){0}) == 0);
         }
         if (counting && segment == 0) {
             threads = process_status("Threads:", 10);

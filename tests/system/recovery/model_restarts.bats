@@ -12,7 +12,8 @@ setup() {
     need_mpi
     COUNT=${MODEL_SEEDS:-10}
     FIRST=$((${MODEL_FIRST:-1} + (BATS_TEST_NUMBER - 1) * COUNT))
-    LEFT_OUT=defer
+    # With so few seeds, these groups might leave nothing pending.
+    [[ ${MODEL_SEEDS-} ]] || LEFT_OUT=defer,leases
     mkdir pfs
 }
 
@@ -30,7 +31,7 @@ leave_files() {
     in_directory pfs model_job leave "$FIRST" "$COUNT" "$1"
     await each_node status_is '.files | all(.ranks == 0)'
     (($(total_of_nodes pending_bytes) > 0))
-    [[ $LEFT_OUT || $(find pfs -name '*.spillway-plan') ]]
+    [[ ${LEFT_OUT-} || $(find pfs -name '*.spillway-plan') ]]
 }
 
 files_in() { find "$1" -name '*.model' | sed 's/.model$//' | sort; }

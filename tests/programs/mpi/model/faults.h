@@ -15,6 +15,7 @@ enum {
     BAD_AT_PREALLOCATE = true,
     BAD_AT_SECOND_OPEN = true,
     BAD_AT_SEVERAL_AGGREGATORS = true,
+    BAD_AT_POINTER_AFTER_UNSIEVED_READ = false,
     HAS_TWO_PHASE_NONBLOCKING = false,
 };
 #else
@@ -29,6 +30,7 @@ enum {
     BAD_AT_PREALLOCATE = false,
     BAD_AT_SECOND_OPEN = false,
     BAD_AT_SEVERAL_AGGREGATORS = false,
+    BAD_AT_POINTER_AFTER_UNSIEVED_READ = true,
     HAS_TWO_PHASE_NONBLOCKING = true,
 };
 #endif

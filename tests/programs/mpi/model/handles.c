@@ -35,7 +35,7 @@ static MPI_Info choose_hints(struct model *model, struct handle *handle)
     HINT(1, "local_cache_fence_limit", "0", "0", "0", "1", "3", "8");
     HINT(4, "cb_nodes", "1", BAD_AT_SEVERAL_AGGREGATORS ? "1" : "2");
     HINT(4, "romio_cb_read", "enable");
-    HINT(4, "romio_ds_read", "disable");
+    handle->unsieved = *HINT(4, "romio_ds_read", "disable");
     if (plays_group(model, "leases") && !model->big)
         HINT(1, "local_cache_lease_size", "1", "1", "16", "200", "2000", "64K");
     if (model->big) {

@@ -28,6 +28,7 @@ struct handle {
     bool spans_world;
     int mode;
     bool disabled;
+    bool unsieved; /* its reads */
     bool local_sync;
     bool needs_syncs; /* around independent writes */
     bool atomic;

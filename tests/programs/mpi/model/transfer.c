@@ -1,4 +1,5 @@
 #include "tests/programs/mpi/model/transfer.h"
+#include "tests/programs/mpi/model/faults.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -79,6 +80,9 @@ void transfer_run(const struct model *model, const struct handle *handle, struct
         arguments =
             (struct arguments){handle->file, transfer->offset, MPI_BOTTOM, 1, absolute.type};
     }
+    if (BAD_AT_POINTER_AFTER_UNSIEVED_READ && handle->unsieved && forwards_all(model, handle) &&
+        form.place == AT_POINTER)
+        MUST(MPI_File_seek(handle->file, transfer->offset, MPI_SEEK_SET));
     MPI_Status status;
     memset(&status, 0x55, sizeof(status));
     form_call(form, arguments, transfer->wants_status ? &status : MPI_STATUS_IGNORE);
