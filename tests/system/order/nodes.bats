@@ -259,8 +259,8 @@ write_and_read_loop() {
 
 @test "a file that fences too often stops staging, and the summary says so" {
     write_and_read_loop
-    SPILLWAY_FLUSH=onclose run -0 spillway run "$(mpi_variable MPIEXEC)" -n 2 "$ROOT/tests/support/as-node" 2 block '' \
-        "$(program clients/steps)" "${LOOP[@]/4K 4/4K 8}" </dev/null
+    SPILLWAY_FLUSH=onclose run -0 spillway run --fence_limit=1 "$(mpi_variable MPIEXEC)" -n 2 \
+        "$ROOT/tests/support/as-node" 2 block '' "$(program clients/steps)" "${LOOP[@]/4K 4/4K 8}" </dev/null
     assert_holds out 1:1920K
     [[ $output == *fence* ]]
 }
@@ -268,7 +268,7 @@ write_and_read_loop() {
 @test "fence_limit says when a file stops staging" {
     write_and_read_loop
     export SPILLWAY_FLUSH=onclose
-    steps "${LOOP[@]}"
+    SPILLWAY_FENCE_LIMIT=1 steps "${LOOP[@]}"
     assert_holds out 1:1920K
     assert_staged
     (($(reported direct.fences) > 0))
