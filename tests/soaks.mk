@@ -20,7 +20,7 @@ SOAK_KILLS ?= 1000
 
 soak-kill: test-programs
 	BUILD=$(BUILD) SOAK_KILLS=$(SOAK_KILLS) bats --timing tests/system/recovery/kills.bats \
-		tests/system/recovery/restarts.bats
+		tests/system/recovery/restarts.bats tests/system/recovery/plans.bats
 
 # Every client with every number of nodes, placement and held-back node, on each bed. Needs root.
 SOAK_BEDS ?= strict caching ceph nfs4.2 nfs3

@@ -2,12 +2,12 @@
 # checkpoint 3 to "new", renames it over checkpoint 2 in "final", and deletes checkpoint 1 in "old".
 # shellcheck shell=bash disable=SC2034
 
-CHECKPOINT=("create new" "interleave 3 0 1M 1" close)
+CHECKPOINT=("create new" "interleave 3 0 1M 2" close)
 PLAN=("@0 rename new final" "@0 remove old")
 
 defer_setup() {
     faults_setup
-    export NODES=2 SPILLWAY_OVERLAP=enable
+    export NODES=2 RANKS=2 SPILLWAY_OVERLAP=enable
     write_older_checkpoints
 }
 

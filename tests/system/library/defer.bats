@@ -11,7 +11,7 @@ setup() { defer_setup; }
 
 @test "defer: a rename and a deletion return at once, status shows them, and MPI_Finalize waits" {
     start_paused_nodes
-    start_job "${CHECKPOINT[@]}" "@0 rename new final" barrier "@3 delete old" "hold deferred"
+    start_job "${CHECKPOINT[@]}" "@0 rename new final" barrier "@1 delete old" "hold deferred"
     reach deferred
     assert_as_before
     for name in new final old; do
@@ -61,9 +61,9 @@ setup() { defer_setup; }
     start_paused_nodes
     mkdir elsewhere
     ln final second-name
-    start_job "create a" "interleave 4 0 1M 1" close "@0 rename a elsewhere/a" \
-        "create b" "interleave 5 0 1M 1" close "@0 rename b final" \
-        "inspect second-name" swap "create c" "interleave 6 0 1M 1" close "@0 remove second-name" \
+    start_job "create a" "interleave 4 0 1M 2" close "@0 rename a elsewhere/a" \
+        "create b" "interleave 5 0 1M 2" close "@0 rename b final" \
+        "inspect second-name" swap "create c" "interleave 6 0 1M 2" close "@0 remove second-name" \
         swap close "@0 create d self" "@0 put 7 0 4K" "@0 close" "@0 remove old" "hold removed"
     reach removed
     assert_holds d 7:4K
@@ -92,8 +92,8 @@ setup() { defer_setup; }
     rules "EPERM write $WORK/new"
     touch other
     mkdir elsewhere
-    run ! steps "${CHECKPOINT[@]}" "${PLAN[@]}" barrier "@3 ! fread final 2 4M" "@3 fread old 1 4M" \
-        "@3 ! exchange other old" "@3 ! rename other elsewhere/other" barrier "@0 mark reached"
+    run ! steps "${CHECKPOINT[@]}" "${PLAN[@]}" barrier "@1 ! fread final 2 4M" "@1 fread old 1 4M" \
+        "@1 ! exchange other old" "@1 ! rename other elsewhere/other" barrier "@0 mark reached"
     [[ -e reached && $status != 124 ]]
     assert_says "the rename of new to final (and 1 more) was deferred, and cannot be done yet"
     assert_as_before

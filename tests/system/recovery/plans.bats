@@ -21,7 +21,7 @@ has_seen() { grep -qx "$1" seen; }
 # defer_checkpoint SEED NAME: with paused daemons, by a job that is then killed.
 defer_checkpoint() {
     each_node spillway pause
-    RANKS=2 start_job "create $2" "interleave $1 0 1M 2" close "@0 rename $2 final" "hold $1"
+    start_job "create $2" "interleave $1 0 1M 2" close "@0 rename $2 final" "hold $1"
     reach "$1"
     kill_tree "$JOB"
     [[ -e $2 ]]
@@ -59,7 +59,7 @@ defer_checkpoint() {
     run -1 elsewhere spillway wait final
     assert_holds final 5:4M
 
-    run -0 steps "create new" "resize 0" "interleave 7 0 1M 1" close "@0 rename new final"
+    run -0 steps "create new" "resize 0" "interleave 7 0 1M 2" close "@0 rename new final"
     assert_says "the rename of new to final was deferred, and is not done"
     wait "$watcher"
     [[ $(<seen) == $'2\n3\n4\n5\n7' ]]
@@ -109,17 +109,16 @@ defer_checkpoint() {
 
 was_hit_or_has_finished() { was_hit || status_is '.files | all(.state == "done")'; }
 
+# Every fourth step, and in `make soak-kill` each.
 @test "plans: a daemon that dies at any step of a plan is followed by one that finishes it" {
-    local step
+    local step stride=$((${SOAK_KILLS:-0} ? 1 : 4))
     export NODES=1
-    RANKS=1
-    CHECKPOINT=("create new" "put 3 0 4M" close)
     rules
     start_nodes "$FAULTY"
-    for ((step = 1; ; step++)); do
+    for ((step = stride > 1 ? 2 : 1; ; step += stride)); do
         write_older_checkpoints
         spillway pause
-        leave_plan "remove old" "rename final old" "rename new final"
+        leave_plan "@0 remove old" "@0 rename final old" "@0 rename new final"
         rules "tear rename,unlink $WORK/[.ofn]* $step $step"
         spillway resume
         await was_hit_or_has_finished

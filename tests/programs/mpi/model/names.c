@@ -3,6 +3,7 @@
 #include "tests/programs/mpi/model/faults.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -40,6 +41,12 @@ void move(struct model *model, const char *from, const char *to)
     if (rank == model->rank && (to ? rename(from, to) : unlink(from)) != 0)
         fail("cannot move %s: %s", from, strerror(errno));
     barrier(model);
+    /* Natively too, an NFS client goes on with the old names until it opens their directory. */
+    for (int i = 0; i < 2 && !plays_group(model, "names"); i++) {
+        int directory = open(i ? SUBDIRECTORY : ".", O_RDONLY | O_DIRECTORY);
+        if (directory >= 0)
+            close(directory);
+    }
 }
 
 static struct bystander *add_bystander(struct model *model, const char *path, int64_t size)
@@ -200,7 +207,7 @@ void step_rotate(struct model *model, struct handle *handle)
     model->must_defer = true;
     write_bystander(model, temporary);
     model->must_defer = false;
-    struct bystander *newest = last_bystander(model);
+    struct bystander *newest = &model->bystanders[model->bystander_count - 1];
     memcpy(newest->path, model->path, PATH_SIZE);
     name_beside(model, model->path);
     move(model, newest->path, model->path);
