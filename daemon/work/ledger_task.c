@@ -44,7 +44,10 @@ static void point(struct ledger_task *task, const struct ledger_location *locati
 
 static bool should_point(const struct ledger_task *task)
 {
-    return !task->pointed && task->store->identity.node == 0 && task->ledger.file.links > 1;
+    bool has_inode_name =
+        task->ledger.file.links > 1 ||
+        (task->ledger.header.flags & (LEDGER_NAMELESS | LEDGER_DELETED)) == LEDGER_NAMELESS;
+    return !task->pointed && task->store->identity.node == 0 && has_inode_name;
 }
 
 /* Only if the page said that the ranks hold the lock too. */

@@ -94,3 +94,14 @@ comes_back() {
 @test "model: the same with renames that are still deferred" {
     LEFT_OUT='' NODES=2 comes_back 3
 }
+
+@test "a copy is not called complete after its file was renamed unseen, and its name used again" {
+    setfattr -n user.test pfs || skip "the file system has no extended attributes"
+    LEFT_OUT=''
+    NODES=2 start_paused_nodes
+    NODES=2 in_directory pfs model_job leave 16 1 3
+    NODES=2 await each_node status_is '.files | all(.ranks == 0)'
+    await getfattr -n user.spillway.ledger "$(files_in pfs)"
+    cp -a pfs copy
+    run -1 spillway status "$(files_in copy)"
+}
