@@ -54,7 +54,8 @@ name_used_again() {
 # A sieve must read what the other node wrote last, and leave no copy of its holes in the cache.
 sieved_pieces() {
     job+=("create sieved" "@0 put 1 0 2M" barrier "get 1 0 2M" "view 0 100" "weave 2 0 8000"
-        "weave 2 8000 12 singly" "weave 2 8012 7988" "view 0" "get 2 0 3200000" close
+        barrier "weave 2 8000 12 singly" "view 0 100" "weave 2 8012 7988" "view 0"
+        "get 2 0 3200000" close
         "create merged" "view 0 100" "weave 1 0 4000 nonblocking" close)
     due+=("sieved 0 2:3200000" "merged 0 1:800000")
 }
