@@ -94,7 +94,7 @@ harassed_model() {
     local harasser
     background harass_daemons
     harasser=$!
-    model_job whole "$FIRST" "$COUNT" "$@"
+    model_job whole "$FIRST" "$COUNT"
     kill_tree "$harasser"
     [[ -s killed ]]
     (($(reported leased_bytes) > 0))
