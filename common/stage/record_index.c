@@ -58,8 +58,9 @@ static bool rebuild(struct record_index *index, const uint64_t *drained)
     for (uint32_t i = 0; i < index->count; i++)
         if (is_pending(&index->records[i], drained))
             insert(&fresh, index->records[i]);
-    record_index_free(index);
+    struct record_index old = *index;
     *index = fresh;
+    record_index_free(&old);
     return true;
 }
 
