@@ -38,10 +38,11 @@ static const struct filesystem table[] = {
      .proof = PROOF_FLUSH, .direct_is_proof = true, .writes_whole_pages = true,
      .stale = STALE_PAGES | STALE_SIZE | STALE_NAMES, LOCKING},
     {"CephFS", 0x00c36400, NULL, EVIDENCE_READ, MEDIUM_NETWORK, .drain = DRAIN_BUFFERED,
-     .proof = PROOF_FLUSH, .direct_is_proof = true, .size_needs_fsync = true, LOCKING},
+     .proof = PROOF_FLUSH, .direct_is_proof = true, .size_needs_fsync = true, LOCKING,
+     .garbles_relocks = true},
     {"CephFS (ceph-fuse)", FUSE, "fuse.ceph-fuse", EVIDENCE_RUN, MEDIUM_NETWORK,
-     .drain = DRAIN_BUFFERED, .proof = PROOF_FLUSH, .size_needs_fsync = true, THROUGH_FUSE,
-     LOCKING},
+     .drain = DRAIN_BUFFERED, .proof = PROOF_FLUSH, .size_needs_fsync = true, THROUGH_FUSE, LOCKING,
+     .garbles_relocks = true},
     /* Its write-behind buffers O_DIRECT writes too, and gives their error to whichever descriptor
      * is flushed or closed first. */
     {"GlusterFS", FUSE, "fuse.glusterfs", EVIDENCE_RUN, MEDIUM_NETWORK, .drain = DRAIN_BUFFERED,

@@ -52,6 +52,7 @@ struct filesystem {
     bool locked_by_target;  /* writers to one storage target contend for its extent locks */
     bool safe_to_map;       /* a store into allocated space cannot raise SIGBUS */
     enum locks locks;
+    bool garbles_relocks; /* a lock over one of the same owner's has its end cut to 32 bits */
 };
 
 /* The row for an open file or directory, which may be O_PATH. Never NULL. */

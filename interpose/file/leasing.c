@@ -19,13 +19,14 @@ enum {
 };
 
 /* A lock that a mount only pretends to take would not show on another node. */
-void leasing_start(struct leasing *leasing, struct team *team, struct link *link)
+void leasing_start(struct leasing *leasing, struct team *team, struct link *link,
+                   const struct filesystem *filesystem)
 {
     struct error ignored;
     bool works = team->node_rank == 0 ? link->board->leases.daemon_shares &&
                                             (team->node == 0 || lock_is_seen(link->ledger_lock, 0))
                                       : link_share_leases(link, &ignored) == 0;
-    if (!team_any(team, !works))
+    if (!team_any(team, !works || filesystem->garbles_relocks))
         *leasing =
             (struct leasing){.link = link, .node = team->node, .nodes = team->nodes, .probe = -1};
 }

@@ -2,6 +2,7 @@
  * those that an access would meet. */
 #pragma once
 
+#include "common/base/filesystem.h"
 #include "common/stage/link.h"
 #include "interpose/mpi/team.h"
 #include "interpose/order/lease_rule.h"
@@ -18,7 +19,8 @@ struct leasing {
 
 /* Decides for all ranks whether the open uses leases. Collective, once the daemons have their
  * locks. */
-void leasing_start(struct leasing *leasing, struct team *team, struct link *link);
+void leasing_start(struct leasing *leasing, struct team *team, struct link *link,
+                   const struct filesystem *filesystem);
 /* Closes the rank's own descriptor of the ledger. */
 void leasing_close(struct leasing *leasing);
 

@@ -116,7 +116,8 @@ static int become_staged(struct opening *opening, struct error *failure)
     struct handle *handle = opening->handle;
     int result = handle_move(handle, HANDLE_STAGED, failure);
     if (handle->team.nodes > 1 && handle->settings.independent == INDEPENDENT_AUTO)
-        leasing_start(&handle->leasing, &handle->team, &handle->staging.link);
+        leasing_start(&handle->leasing, &handle->team, &handle->staging.link,
+                      handle->file.filesystem);
     if (!opening->prospect.outreached)
         return result;
     if (result == 0)

@@ -40,6 +40,16 @@ teardown_file() { servers_down; }
     on_bed run_model 5001 3
 }
 
+overwrite_own_bytes() {
+    steps "create out" "@0 put 1 0 1M" "@0 put 2 512K 1M" barrier "@1 get 2 512K 1M" close
+    assert_reported direct.independent '2 * MIB'
+}
+
+@test "CephFS: independent writes take no leases, which its server would garble" {
+    need_mpi
+    on_bed overwrite_own_bytes
+}
+
 @test "CephFS: HDF5" {
     client_on_bed hdf5 contiguous chunked fill small
 }
