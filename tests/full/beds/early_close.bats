@@ -31,7 +31,7 @@ setup() {
     SPILLWAY_OVERLAP=enable start_job "${job[@]}" "@0 fread final 3 4M" "@1 ! fread temporary 3 4M"
     for seed in 1 2 3; do
         reach "$seed"
-        on_node 0 spillway wait
+        await on_node 0 status_is '.totals.pending_bytes == 0'
         stat "$BED/mnt0/temporary" >/dev/null
         on_node 1 spillway wait "$BED/mnt1/final"
         assert_holds "$BED/brick/final" "$seed:4M"

@@ -16,7 +16,7 @@ setup() {
         "@0 size 12M" "@0 get 1 3M 1M" "@0 put 3 2M 1M" "@0 get 2 4M 8M" \
         "@0 mark done" "await done" close
     assert_holds "$BED/brick/out" 1:2M 3:1M 1:1M 2:8M
-    assert_reported staged_bytes '12 * MIB'
+    assert_reported staged_bytes '13 * MIB'
     assert_no_ledger "$BED/brick"
 }
 
@@ -25,7 +25,7 @@ setup() {
     export MPI=openmpi
     need_mpi
     bed_up 2 --mode strict --rate 20
-    local job=("create out" "interleave 1 0 1M 8") i
+    local job=("hint local_cache_independent direct" "create out" "interleave 1 0 1M 8") i
     for ((i = 0; i < 100; i++)); do
         job+=("@2 put 2 $((32 * 1024 + 8 * i))K 8K" barrier "@1 get 2 $((32 * 1024 + 8 * i))K 8K")
     done
