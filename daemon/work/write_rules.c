@@ -60,7 +60,7 @@ int64_t write_rules_slice(const struct write_rules *rules, enum write_way way)
     enum medium medium = rules->filesystem->medium;
     if (way != WRITE_BUFFERED)
         return 0;
-    if (rules->filesystem->locks_whole_file)
+    if (rules->filesystem->locks_whole_file && rules->gives_way)
         return 256 * KIB;
     return medium == MEDIUM_DISK || medium == MEDIUM_MEMORY ? INT64_MAX : 0;
 }

@@ -15,6 +15,7 @@ struct write_rules {
     /* The file cannot be opened again, so there is one descriptor, which a rank may share. */
     bool borrowed;
     bool borrowed_is_sync;
+    bool gives_way; /* to the ranks' own changes: the file closes early */
 };
 
 struct write_part {

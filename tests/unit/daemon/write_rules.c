@@ -127,6 +127,8 @@ static void on_fuse_buffered_writes_take_turns_in_slices(void **state)
     (void)state;
     struct write_rules fuse = rules_for(FUSE, DRAIN_AUTO), nfs = rules_for(NFS, DRAIN_AUTO),
                        local = rules_for(EXT4, DRAIN_AUTO);
+    assert_int_equal(write_rules_slice(&fuse, WRITE_BUFFERED), 0);
+    fuse.gives_way = true;
     assert_in_range(write_rules_slice(&fuse, WRITE_BUFFERED), 64 * KIB, MIB);
     assert_int_equal(write_rules_slice(&fuse, WRITE_BUFFERED) % HOLE_GRAIN, 0);
     assert_int_equal(write_rules_slice(&fuse, WRITE_SYNC), 0);
