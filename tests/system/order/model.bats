@@ -92,6 +92,7 @@ harass_daemons() {
 
 harassed_model() {
     local harasser
+    [[ $MPI == mpich || ${MODEL_SEEDS-} ]] || skip "the daemons are the same under each MPI"
     background harass_daemons
     harasser=$!
     model_job whole "$FIRST" "$COUNT"
