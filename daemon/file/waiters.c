@@ -91,7 +91,10 @@ static void answer_drain(struct waiter *waiter, struct file *file)
         return;
     /* A failure shows in the ledger before any rank acts on it. */
     bool refused = waiter->ticket <= file->drains.refused && !reports_is_writing(file);
-    if (served && !file_has_loss(file))
+    /* An observer may have asked about a later file that has got the inode's number. */
+    bool is_moot = waiter->kind == WAIT_FENCE && file->state != FILE_OPEN && file->directory < 0 &&
+                   file->health.state == HEALTH_HELD;
+    if ((served && !file_has_loss(file)) || (refused && is_moot))
         answer_success(waiter, file);
     else if (served || refused || discarded)
         answer_failure(waiter, file);

@@ -155,8 +155,9 @@ static int observe(struct connection *connection, const struct message *request)
     struct file *file = find_inode(connection->server, request->observe.device,
                                    request->observe.inode, is_observable);
     struct range range = {request->observe.start, request->observe.end};
-    /* With no rank left to explain it, a write anywhere in the file would have the logs held. */
-    if (file && file->state != FILE_OPEN && range.start < range.end)
+    /* With no rank left to explain it, a write anywhere in the file would have the logs held. And
+     * with no descriptor, only a drain tells whether the inode's number is still this file's. */
+    if (file && file->state != FILE_OPEN && (range.start < range.end || file->directory < 0))
         range = (struct range){0, INT64_MAX};
     if (file && board_overlaps(file->store.board, range)) {
         connection->server->fences++;

@@ -329,3 +329,21 @@ assert_unmarked() {
     was_hit
     assert_marked
 }
+
+@test "the logs of a deleted file are nothing to a reader of a new one with its inode number" {
+    local inode name
+    strand create "$FILE" write 1 0 2M
+    inode=$(stat -c %i "$FILE")
+    rm "$FILE" pfs/.*.spillway*
+    touch pfs/new{1..200}
+    name=$(find pfs -inum "$inode")
+    [[ $name ]] || skip "the file system did not use the number again"
+    "$BUILD/tests/clients/pattern" 2:4K >"$name"
+    rules "stall read $SPILLWAY_SPOOL/*/logs/*"
+    start_nodes "$FAULTY"
+    RANKS=1 start_job "inspect $name" "size 4K" "get 2 0 4K" close
+    await status_is '.totals.fences > 0'
+    rules
+    finish_job
+    file_is '.state == "held"'
+}
