@@ -114,14 +114,22 @@ static word missing(SIX_WORDS)
     return -1;
 }
 
+/* Not strncmp: a sanitizer's runtime makes guarded calls before its own strncmp works. */
+static bool begins_with(const char *name, const char *start)
+{
+    while (*start && *name == *start)
+        name++, start++;
+    return !*start;
+}
+
 /* A newer C library keeps the __*xstat forms only under the version that first had them. An
  * older one answers RTLD_NEXT with the oldest version of a function that has two. */
 static any_function *look_up(const char *name)
 {
     static const char *const versions[] = {"GLIBC_2.2.5", "GLIBC_2.4", "GLIBC_2.17", "GLIBC_2.27"};
-    const char *newest = strcmp(name, "realpath") == 0   ? "GLIBC_2.3"
-                         : strncmp(name, "glob", 4) == 0 ? "GLIBC_2.27"
-                                                         : NULL;
+    const char *newest = begins_with(name, "realpath") ? "GLIBC_2.3"
+                         : begins_with(name, "glob")   ? "GLIBC_2.27"
+                                                       : NULL;
     void *next = newest ? dlvsym(RTLD_NEXT, name, newest) : NULL;
     next = next ? next : dlsym(RTLD_NEXT, name);
     for (size_t i = 0; !next && i < COUNT_OF(versions); i++)
