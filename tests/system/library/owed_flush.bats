@@ -40,7 +40,7 @@ close_before_flush() {
 }
 
 @test "nor does a dump loop on two nodes, which ends with small and fine writes from each rank" {
-    export NODES=2 RANKS=2 SPILLWAY_SYNC=local SPILLWAY_INDEPENDENT=auto
+    local -x NODES=2 RANKS=2 SPILLWAY_SYNC=local SPILLWAY_INDEPENDENT=auto
     start_nodes "$FAULTY"
     rules "stall sync $FILE"
     steps "create $FILE" "resize 2M" "interleave 1 0 1M 1" sync "resize 4M" "interleave 2 2M 1M 1" sync \
