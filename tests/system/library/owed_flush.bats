@@ -40,10 +40,10 @@ close_before_flush() {
 }
 
 @test "nor does a dump loop on two nodes, which ends with small and fine writes from each rank" {
-    local -x NODES=2 RANKS=2 SPILLWAY_SYNC=local SPILLWAY_INDEPENDENT=auto
+    export NODES=2 RANKS=2 SPILLWAY_INDEPENDENT=auto
     start_nodes "$FAULTY"
     rules "stall sync $FILE"
-    steps "create $FILE" "resize 2M" "interleave 1 0 1M 1" sync "resize 4M" "interleave 2 2M 1M 1" sync \
+    SPILLWAY_SYNC=local steps "create $FILE" "resize 2M" "interleave 1 0 1M 1" sync "resize 4M" "interleave 2 2M 1M 1" sync \
         "@0 put 3 4M 1K" "@1 put 3 4097K 1K" "view 4098K 256" "weave 3 0 100" "resize 5M" close
     assert_reported staged_bytes '4 * MIB'
     run -3 spillway status "$FILE"
