@@ -22,6 +22,7 @@ struct draining {
     struct drain_pace pace;
     uint64_t idle_order; /* the order counter when nothing was last pending */
     uint64_t force_ticket, stop_ticket;
+    uint64_t tried_ticket; /* the last that was taken before the batch began */
     bool closes_early;
 };
 
@@ -63,7 +64,7 @@ static void note_failure(struct file *file, const struct error *error)
             say(SAY_WARN, "%s: %s; trying again", path, error->text);
         return;
     }
-    file->drains.refused = file->drains.asked;
+    file->drains.refused = file->draining->tried_ticket;
     if (news)
         say(SAY_ERROR, "%s: %s; %s is safe in the spool. See: spillway recover%s %s", path,
             error->text, text_size(file_pending_bytes(file)).text,
@@ -172,6 +173,7 @@ static bool start_batch(struct file *file, const struct progress *from, uint64_t
     if (!from || batch_task_start(file->batch, &plan) < 0)
         return false;
     set->batches++;
+    file->draining->tried_ticket = file->drains.asked;
     return true;
 }
 

@@ -1,5 +1,6 @@
 /* Whoever needs a drain, or a flush of the logs, takes a ticket. The work serves all tickets that
- * were taken before it began, and a lasting failure refuses all that are outstanding. */
+ * were taken before it began, and its lasting failure refuses those. A later one gets an attempt
+ * of its own: it may come with force, or from someone who has mended the cause. */
 #pragma once
 
 #include "common/base/base.h"

@@ -122,6 +122,20 @@ assert_node_holds() {
     assert_held "deleted"
 }
 
+@test "recover --force is not refused by a check that had begun before it" {
+    daemons_killed
+    rewrite_without
+    rules "stall statfs $FILE"
+    start_nodes "$FAULTY"
+    await was_hit
+    background spillway recover --force "$FILE" 2>"$WORK/recover.err"
+    local recover=$!
+    await grep -q "waiting for" "$WORK/recover.err"
+    rules
+    wait "$recover"
+    assert_whole 1:2M
+}
+
 @test "a daemon that was stopped in the middle of a batch writes no more of it" {
     local i writes=()
     for i in 0 1 2 3; do writes+=(alone 1 $((512 * i))K 4K); done
