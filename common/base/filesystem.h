@@ -49,6 +49,7 @@ struct filesystem {
     bool size_races_writes; /* a fresh size is dropped while a write is in flight on the mount */
     bool locks_whole_file;  /* a write or a flush keeps the node's other writes and closes out */
     bool size_is_costly;    /* an fstat asks every server that holds a stripe */
+    bool open_examines;     /* an open by name has just fetched all that a statx would */
     bool locked_by_target;  /* writers to one storage target contend for its extent locks */
     bool safe_to_map;       /* a store into allocated space cannot raise SIGBUS */
     enum locks locks;

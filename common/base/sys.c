@@ -57,15 +57,29 @@ ssize_t sys_read_at(int fd, void *data, size_t size, int64_t offset)
 }
 
 /* Not libc's statx, which the library guards. */
-int64_t sys_fresh_size(int fd)
+int64_t sys_fresh_size_and_mtime(int fd, int64_t *mtime_ns)
 {
     struct statx fresh;
     struct stat cached;
-    if (syscall(SYS_statx, fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_SIZE, &fresh) == 0)
+    unsigned wanted = STATX_SIZE | (mtime_ns ? STATX_MTIME : 0);
+    if (syscall(SYS_statx, fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, wanted, &fresh) == 0) {
+        if (mtime_ns)
+            *mtime_ns =
+                timespec_ns((struct timespec){fresh.stx_mtime.tv_sec, fresh.stx_mtime.tv_nsec});
         return (int64_t)fresh.stx_size;
+    }
     /* An old kernel, or a filter of system calls. */
     bool unsupported = errno == ENOSYS || errno == EPERM || errno == EINVAL;
-    return !unsupported || fstat(fd, &cached) < 0 ? -1 : cached.st_size;
+    if (!unsupported || fstat(fd, &cached) < 0)
+        return -1;
+    if (mtime_ns)
+        *mtime_ns = timespec_ns(cached.st_mtim);
+    return cached.st_size;
+}
+
+int64_t sys_fresh_size(int fd)
+{
+    return sys_fresh_size_and_mtime(fd, NULL);
 }
 
 int sys_allocate(int fd, int64_t size)

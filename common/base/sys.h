@@ -18,6 +18,8 @@ ssize_t sys_read_at(int fd, void *data, size_t size, int64_t offset);
 int sys_allocate(int fd, int64_t size);
 /* Returns the file's size as its server has it, which also renews what the mount caches; or -1. */
 int64_t sys_fresh_size(int fd);
+/* The same, with the mtime from that one answer. `mtime_ns` may be NULL. */
+int64_t sys_fresh_size_and_mtime(int fd, int64_t *mtime_ns);
 /* A path that leads to the file behind `fd`. */
 struct short_text sys_link_to(int fd);
 /* Opens the file behind `fd` again, whatever its name is now. Returns the descriptor. */

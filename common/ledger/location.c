@@ -95,6 +95,11 @@ int ledger_owner(const struct ledger_location *location, uint32_t *owner)
     return 0;
 }
 
+int ledger_examine_opened(int fd, struct file_facts *facts)
+{
+    return ledger_examine(fd, "", filesystem_of(fd)->open_examines ? AT_STATX_DONT_SYNC : 0, facts);
+}
+
 bool ledger_name_leads_to(int directory, const char *name, struct file_id id)
 {
     struct file_facts facts;

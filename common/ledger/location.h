@@ -39,6 +39,8 @@ int ledger_examine(int directory, const char *name, int flags, struct file_facts
 /* The same for a name that another node may just have moved or removed. Call ledger_refresh first.
  */
 int ledger_examine_afresh(int directory, const char *name, struct file_facts *facts);
+/* The same of a file that has just been opened by name, and not with O_PATH. */
+int ledger_examine_opened(int fd, struct file_facts *facts);
 /* Whether that name leads to that file. */
 bool ledger_name_leads_to(int directory, const char *name, struct file_id id);
 /* Reads the whole directory for a name of that file. 1 if found, 0 if not, or -1 with errno set. */

@@ -26,11 +26,14 @@ static struct names names_of(const struct ledger_target *target)
     return names;
 }
 
-/* An NFS server that is asked twice says EEXIST of the link that it made the first time. */
+/* A descriptor spares the look for `from`. An NFS server that is asked twice says EEXIST of the
+ * link that it made the first time. */
 static int add_name(const struct ledger_location *from, const struct ledger_location *to,
                     const struct ledger_draft *draft)
 {
-    if (linkat(from->directory, from->name, to->directory, to->name, 0) == 0)
+    if ((draft->lock < 0 ? linkat(from->directory, from->name, to->directory, to->name, 0)
+                         : linkat(AT_FDCWD, sys_link_to(draft->lock).text, to->directory, to->name,
+                                  AT_SYMLINK_FOLLOW)) == 0)
         return 0;
     int code = errno;
     if (code == EEXIST && ledger_name_leads_to(to->directory, to->name, draft->header.annex.self))

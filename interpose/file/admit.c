@@ -235,7 +235,7 @@ static int apply(struct attempt *attempt, bool first, struct error *error)
     const struct applicant *applicant = attempt->applicant;
     /* To make both names is to find that neither is taken. */
     if (first && applicant->staging && applicant->by_inode &&
-        ledger_has_pointer(attempt->target.path) <= 0 &&
+        ledger_has_pointer(sys_link_to(applicant->file->fd).text) <= 0 &&
         make_ledger(attempt, false, 0, "", error) == 0)
         return 0;
     struct ledger_found *found = &attempt->found;

@@ -7,14 +7,11 @@
 
 #include <errno.h>
 
-/* Only a node's first rank asks for the size, which may cost a call on every server. */
-static void describe(const struct handle *handle, struct message *request, struct error *error)
+/* The size and the mtime follow on the board, before anything is staged. */
+static void describe(const struct handle *handle, struct message *request)
 {
     const struct settings *settings = &handle->settings;
     const struct pfs_file *file = &handle->file;
-    struct stat status = {0};
-    if (handle->team.node_rank == 0 && fstat(file->fd, &status) < 0)
-        error_system(error, "cannot get its size");
     message_init(request, handle->team.node_rank == 0 ? MESSAGE_ATTACH : MESSAGE_JOIN);
     request->flags = (settings->flush == FLUSH_ONCLOSE ? FLAG_ONCLOSE : 0) |
                      (settings->discard ? 0 : FLAG_KEEP) |
@@ -23,8 +20,6 @@ static void describe(const struct handle *handle, struct message *request, struc
     request->attach = (struct attach_request){.open_id = file->open_id,
                                               .device = file->device,
                                               .inode = file->inode,
-                                              .size = status.st_size,
-                                              .mtime_ns = timespec_ns(status.st_mtim),
                                               .timeout_ms = file->timeout_ms,
                                               .domain_size = handle->domains.size,
                                               .node = handle->team.node,
@@ -45,7 +40,7 @@ int attach(struct handle *handle, uint64_t node_id, struct error *error)
     if (handle->multi_node &&
         (!team_split(team, node_id) || !nodes_init(&handle->nodes, team, handle->domains)))
         error_set(error, ENOMEM, "out of memory, or of MPI's communicators");
-    describe(handle, &request, error);
+    describe(handle, &request);
     if (team->node_rank == 0 && !error->code &&
         link_attach(link, file, &request, &reply, error) == 0) {
         leader.entry = reply.entry;
@@ -65,18 +60,19 @@ int attach(struct handle *handle, uint64_t node_id, struct error *error)
     return team_agree(team, error) < 0 ? -1 : leader.joined != 0;
 }
 
-/* An earlier open's drain may have changed the file since it was first examined. */
+/* Until now an earlier open's drain may have changed the file. Only a node's first rank asks for
+ * the size, which may cost a call on every server. */
 int attach_activate(struct handle *handle, struct error *error)
 {
     struct link *link = &handle->staging.link;
-    struct stat status;
     if (handle->team.node_rank == 0) {
-        pfs_file_refresh_size(&handle->file);
-        if (fstat(handle->file.fd, &status) == 0) {
-            link->board->size = status.st_size;
-            link->board->mtime_ns = timespec_ns(status.st_mtim);
-        }
-        (void)link_request(link, MESSAGE_ACTIVATE, 0, error);
+        int64_t mtime_ns = 0, size = sys_fresh_size_and_mtime(handle->file.fd, &mtime_ns);
+        link->board->size = MAX(size, 0);
+        link->board->mtime_ns = mtime_ns;
+        if (size < 0)
+            error_system(error, "cannot get its size");
+        else
+            (void)link_request(link, MESSAGE_ACTIVATE, 0, error);
     }
     return team_agree(&handle->team, error);
 }

@@ -40,7 +40,9 @@ int pfs_file_find(struct pfs_file *file, const char *name, bool writes, bool *wr
     if (writes && fd < 0)
         error_system(error, "cannot open it");
     file->fd = fd >= 0 ? fd : open(name, O_PATH | O_CLOEXEC);
-    if (file->fd < 0 || ledger_examine(file->fd, "", 0, &facts) < 0 ||
+    if (file->fd < 0 ||
+        (fd >= 0 ? ledger_examine_opened(fd, &facts) : ledger_examine(file->fd, "", 0, &facts)) <
+            0 ||
         sys_path_of(file->fd, file->path) < 0)
         return error_system(error, "cannot find it");
     if (!S_ISREG(facts.mode) || facts.links == 0)
