@@ -154,8 +154,31 @@ int claim_await(const struct ledger_location *location, uint64_t open_id, enum c
     return result;
 }
 
+bool claim_borrow(const struct ledger_location *location, uint64_t open_id, enum claim_kind kind,
+                  int fd, struct claim *claim)
+{
+    struct error ignored;
+    char name[256];
+    if (fd < 0)
+        return false;
+    *claim = (struct claim){.ledger = {.fd = fd, .borrowed = true},
+                            .location = *location,
+                            .borrowed = true,
+                            .lender = fd};
+    if (exclude_others(claim, open_id, kind, NULL, &ignored) == 0 && claim->locked &&
+        ledger_borrow(location, fd, &claim->ledger) && claim->ledger.header.open_id == open_id) {
+        ledger_inode_name(claim->ledger.header.inode, name);
+        if (strcmp(name, location->name) == 0)
+            return true;
+    }
+    (void)claim_release(claim, &ignored);
+    return false;
+}
+
 int claim_release(struct claim *claim, struct error *error)
 {
+    if (claim->borrowed)
+        unlock_header(claim->lender);
     int result = *claim->file.name ? remove_file(&claim->file, error) : 0;
     ledger_close(&claim->ledger);
     return result;
@@ -163,7 +186,10 @@ int claim_release(struct claim *claim, struct error *error)
 
 int claim_unlink(const struct claim *claim, int directory, const char *name, struct error *error)
 {
-    if (!ledger_name_leads_to(directory, name, claim->ledger.file.id) ||
+    /* claim_borrow has just seen that one, under the lock. */
+    bool seen = claim->borrowed && directory == claim->location.directory &&
+                strcmp(name, claim->location.name) == 0;
+    if (!(seen || ledger_name_leads_to(directory, name, claim->ledger.file.id)) ||
         unlinkat(directory, name, 0) == 0 || errno == ENOENT)
         return 0;
     return error_system(error, "cannot remove the ledger %s", name);
@@ -206,7 +232,11 @@ static int end_plan_and_unlink(struct claim *claim, enum plan_ending ending, str
     int dropped = plan_end(&claim->ledger, claim->location.directory, ending, error);
     if (dropped > 0)
         say(SAY_WARN, "%s", error->text);
-    return dropped < 0 ? -1 : unlink_names(claim, error);
+    if (dropped < 0 || unlink_names(claim, error) < 0)
+        return -1;
+    /* A lock on a ledger that has no name is in nobody's way. */
+    claim->borrowed = false;
+    return 0;
 }
 
 int claim_unlink_all(struct claim *claim, struct error *error)
@@ -216,8 +246,16 @@ int claim_unlink_all(struct claim *claim, struct error *error)
 
 int ledger_remove(const struct ledger_location *location, uint64_t open_id, struct error *error)
 {
+    return ledger_remove_through(location, open_id, -1, error);
+}
+
+int ledger_remove_through(const struct ledger_location *location, uint64_t open_id, int fd,
+                          struct error *error)
+{
     struct claim claim;
-    int result = claim_take(location, open_id, CLAIM_NAMES, NULL, &claim, error);
+    int result = claim_borrow(location, open_id, CLAIM_NAMES, fd, &claim)
+                     ? 1
+                     : claim_take(location, open_id, CLAIM_NAMES, NULL, &claim, error);
     if (result <= 0)
         return result;
     if (end_plan_and_unlink(&claim, PLAN_RUN_OR_KEEP, error) == 0)

@@ -11,6 +11,8 @@ struct claim {
     struct ledger_location location;
     struct ledger_location file; /* the claim file; with an empty name if there is none */
     bool locked;
+    bool borrowed; /* by claim_borrow, of `lender`, and not yet done with */
+    int lender;
 };
 
 enum claim_kind {
@@ -26,6 +28,10 @@ int claim_take(const struct ledger_location *location, uint64_t open_id, enum cl
 /* The same, trying for some seconds while another caller is at it. */
 int claim_await(const struct ledger_location *location, uint64_t open_id, enum claim_kind kind,
                 struct claim *claim, struct error *error);
+/* Takes it in fewer calls, by its inode name and through `fd`, which has it open or is -1. The lock
+ * outlives the caller in any process that shares the description. Returns whether it was had. */
+bool claim_borrow(const struct ledger_location *location, uint64_t open_id, enum claim_kind kind,
+                  int fd, struct claim *claim);
 /* Ends a claim that was had. Fails if its file is left. */
 int claim_release(struct claim *claim, struct error *error);
 
@@ -38,6 +44,9 @@ int claim_unlink_all(struct claim *claim, struct error *error);
 /* Succeeds too if that ledger is already gone. Returns 1, with `error`, if its claim is left.
  * Fails with PLAN_STUCK rather than drop a plan. */
 int ledger_remove(const struct ledger_location *location, uint64_t open_id, struct error *error);
+/* The same, trying claim_borrow first. */
+int ledger_remove_through(const struct ledger_location *location, uint64_t open_id, int fd,
+                          struct error *error);
 /* Sets and clears flags of the header. Returns 1, or 0 if that ledger is gone, or -1. */
 int ledger_change_flags(const struct ledger_location *location, uint64_t open_id, uint32_t set,
                         uint32_t clear, struct error *error);

@@ -27,7 +27,7 @@ static bool drop_direct(struct ledger *ledger)
     int fd = sys_reopen(ledger->fd, (ledger->writable ? O_RDWR : O_RDONLY) | O_DSYNC);
     if (fd < 0)
         return false;
-    sys_close(&ledger->fd);
+    ledger_close(ledger);
     ledger->fd = fd;
     ledger->direct = false;
     return true;
@@ -223,7 +223,7 @@ int ledger_open_file(const struct ledger_location *location, struct ledger *ledg
     if (refusal == EACCES || refusal == EROFS)
         open_file(location, O_RDONLY, 0, ledger);
     ledger->frozen = refusal == EROFS;
-    bool opened = ledger->fd >= 0 && ledger_examine(ledger->fd, "", 0, &ledger->file) == 0;
+    bool opened = ledger->fd >= 0 && ledger_examine_opened(ledger->fd, &ledger->file) == 0;
     if (opened && S_ISREG(ledger->file.mode))
         return 0;
     if (opened || errno == ELOOP || errno == EISDIR || errno == ENXIO)
@@ -248,8 +248,31 @@ int ledger_open(const struct ledger_location *location, struct ledger *ledger, s
     return -1;
 }
 
+bool ledger_borrow(const struct ledger_location *location, int fd, struct ledger *ledger)
+{
+    struct file_facts named;
+    struct error ignored;
+    int flags = fd < 0 ? -1 : fcntl(fd, F_GETFL);
+    if (flags < 0 || (flags & O_ACCMODE) != O_RDWR)
+        return false;
+    *ledger =
+        (struct ledger){.fd = fd, .writable = true, .direct = flags & O_DIRECT, .borrowed = true};
+    ledger_refresh(location);
+    if (ledger_examine(location->directory, location->name, AT_STATX_FORCE_SYNC, &named) == 0 &&
+        ledger_examine(fd, "", AT_STATX_DONT_SYNC, &ledger->file) == 0 && named.links > 0 &&
+        file_id_agrees(named.id, ledger->file.id) && ledger_reread_header(ledger, &ignored) == 0) {
+        ledger->file = named;
+        return true;
+    }
+    ledger_close(ledger);
+    return false;
+}
+
 void ledger_close(struct ledger *ledger)
 {
+    if (ledger->borrowed)
+        ledger->fd = -1;
+    ledger->borrowed = false;
     sys_close(&ledger->fd);
 }
 
@@ -294,7 +317,7 @@ int ledger_create_file(const struct ledger_location *location, mode_t mode, stru
 {
     if (open_file(location, O_RDWR | O_CREAT | O_EXCL, mode, ledger) < 0)
         return error_system(error, "cannot make the ledger %s", location->name);
-    if (ledger_examine(ledger->fd, "", 0, &ledger->file) == 0)
+    if (ledger_examine_opened(ledger->fd, &ledger->file) == 0)
         return 0;
     error_system(error, "cannot examine the ledger");
     ledger_close(ledger);

@@ -13,8 +13,9 @@ enum { LEDGER_LEASE_MS = 1000 };
 struct ledger {
     int fd;
     bool writable;
-    bool frozen; /* its file system is read-only here, as a snapshot is */
-    bool direct; /* opened with O_DIRECT */
+    bool frozen;   /* its file system is read-only here, as a snapshot is */
+    bool direct;   /* opened with O_DIRECT */
+    bool borrowed; /* `fd` is another's to close */
     struct file_facts file;
     struct ledger_header header;
 };
@@ -25,6 +26,10 @@ int ledger_open(const struct ledger_location *location, struct ledger *ledger, s
 /* The same without the header. */
 int ledger_open_file(const struct ledger_location *location, struct ledger *ledger,
                      struct error *error);
+/* In place of ledger_open, uses `fd`, which may be -1, if the name leads to the ledger that it has
+ * open for writing. Returns whether it does. The locks of that description do not show through it.
+ */
+bool ledger_borrow(const struct ledger_location *location, int fd, struct ledger *ledger);
 /* Makes an empty one. EEXIST if the name is taken. */
 int ledger_create_file(const struct ledger_location *location, mode_t mode, struct ledger *ledger,
                        struct error *error);

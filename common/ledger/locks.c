@@ -32,6 +32,11 @@ int lock_header(int fd)
     return take(fd, pages(F_WRLCK, LEDGER_HEADER_PAGE, 1));
 }
 
+void unlock_header(int fd)
+{
+    (void)take(fd, pages(F_UNLCK, LEDGER_HEADER_PAGE, 1));
+}
+
 static enum life probe(int fd, uint32_t node, uint32_t count)
 {
     struct flock lock = pages(F_WRLCK, LEDGER_FIRST_NODE_PAGE + node, count);

@@ -18,6 +18,8 @@ enum { LOCK_ABSENCE_MS = 500 };
 bool lock_node(int fd, uint32_t node);
 /* 1 if it was had, 0 if locks do not serve here, or -1 if another holds it. */
 int lock_header(int fd);
+/* Needed only where the description stays open. */
+void unlock_header(int fd);
 
 enum life { LIFE_UNKNOWN, LIFE_LOCKED, LIFE_ABSENT };
 

@@ -4,6 +4,7 @@
 #include "common/stage/link.h"
 
 #include "common/base/sys.h"
+#include "common/ledger/locks.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -133,6 +134,9 @@ static int reattach(struct link *link, struct error *error)
     message_init(&request, MESSAGE_REATTACH);
     request.entry = link->entry;
     request.slot = link->number;
+    /* The last daemon may have died while it was removing the ledger through this description. */
+    if (link->ledger_lock >= 0)
+        unlock_header(link->ledger_lock);
     if (connect_again(&link->client, error) < 0)
         return -1;
     int result = converse(link, &request, &reply, NULL, error);

@@ -52,6 +52,8 @@ static void ended(struct task *work)
                                     .error = drain->error};
     drain->progress = NULL;
     drain->copy_to = NULL;
+    pool_close(task->pool, work->device, drain->spent);
+    drain->spent = -1;
     task->done(task->owner, &outcome);
 }
 
@@ -66,7 +68,7 @@ struct batch_task *batch_task_new(struct pool *pool,
     task->done = done;
     task->owner = owner;
     task->task = (struct task){.run = run, .done = ended, .owner = task, .kind = LANE_DRAIN};
-    task->offered = task->drain.given = -1;
+    task->offered = task->drain.given = task->drain.spent = -1;
     task->drain.pool = pool;
     task->drain.task = &task->task;
     task->drain.output = OUTPUT_CLOSED;
@@ -108,6 +110,7 @@ int batch_task_start(struct batch_task *task, const struct batch_plan *plan)
     drain->request.window_size = window_size_for(plan->writers);
     drain->copy_to = plan->copy_to;
     drain->directory = plan->directory;
+    drain->ledger = plan->ledger;
     drain->check_only = plan->check_only;
     if (drain->given < 0) {
         drain->given = task->offered;

@@ -14,6 +14,7 @@ struct batch_plan {
     const struct progress *from;
     const char *copy_to; /* write there instead of to the target, or NULL */
     int directory;       /* a rank's descriptor, or -1 */
+    int ledger;          /* the same */
     bool check_only;     /* stop short of the first write, once custody is checked */
     bool urgent;
     bool closes_early; /* so its job gains nothing from a drain that is soon done */

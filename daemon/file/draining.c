@@ -164,6 +164,7 @@ static bool start_batch(struct file *file, const struct progress *from, uint64_t
         .from = from,
         .copy_to = copy_path(file),
         .directory = file->directory,
+        .ledger = reports_lend_ledger(file),
         .check_only = check_only,
         .urgent = tickets_outstanding(&file->drains),
         .closes_early = file->draining->closes_early,

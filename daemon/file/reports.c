@@ -31,6 +31,7 @@ struct reports {
     bool hurried, stopping;
     uint32_t promised; /* NODE_CAUGHT_UP, if the page of the visit under way has it */
     int offered;       /* a rank's descriptor with the lock, until a visit may have it; or -1 */
+    int lent;          /* the same descriptor, for as long as no visit may close it; or -1 */
     int leases;        /* the description that owns them, until the last visit takes it; or -1 */
     struct task task;
     struct ledger_task visit;
@@ -41,6 +42,7 @@ struct reports *reports_new(void)
     struct reports *reports = calloc(1, sizeof *reports);
     if (reports) {
         reports->visit.ledger.fd = reports->visit.lock = reports->offered = reports->leases = -1;
+        reports->lent = -1;
         reports->visit.may_lock = reports->visit.has_pointer = true;
         reports->history.since_ms = reports->history.visited_ms = reports->history.written_ms =
             now_ms();
@@ -51,6 +53,9 @@ struct reports *reports_new(void)
 void reports_close(struct file *file)
 {
     struct reports *reports = file->reports;
+    if (reports->visit.ledger.borrowed)
+        ledger_close(&reports->visit.ledger);
+    reports->lent = -1;
     int *fds[] = {&reports->visit.ledger.fd, &reports->visit.lock, &reports->offered,
                   &reports->leases};
     for (size_t i = 0; i < COUNT_OF(fds); i++) {
@@ -139,7 +144,7 @@ static void start_visit(struct file *file, enum ledger_task_kind kind)
     }
     visit->leases = reports->leases;
     if (kind == LEDGER_TASK_FINISH)
-        reports->leases = -1;
+        reports->leases = reports->lent = -1;
     text_copy(visit->page.host, sizeof visit->page.host, file->set->host);
     struct error error;
     if (file_complaint(file, &error)) {
@@ -197,6 +202,19 @@ static struct report_facts gather_facts(const struct file *file)
     return facts;
 }
 
+/* The lock speaks for this open alone. A batch may have borrowed its descriptor. */
+static void leave_foreign_ledger(struct file *file)
+{
+    struct reports *reports = file->reports;
+    if (reports->visit.error.code != CUSTODY_HELD || reports->visit.lock < 0)
+        return;
+    reports->lent = -1;
+    if (batch_task_is_busy(file->batch))
+        return;
+    pool_close(&file->set->pool, file->store.identity.device, reports->visit.lock);
+    reports->visit.lock = -1;
+}
+
 int64_t reports_step(struct file *file)
 {
     static const enum ledger_task_kind kinds[] = {[REPORT_LISTEN] = LEDGER_TASK_LISTEN,
@@ -206,6 +224,7 @@ int64_t reports_step(struct file *file)
     report_end_round(&reports->history, &file->drains);
     if (reports->task.busy || file_state_is_finished(file->state) || file->state == FILE_UNREADABLE)
         return NEVER;
+    leave_foreign_ledger(file);
     /* Nobody can ever read what a job that has gone wrote to a file that it had deleted. */
     if ((file->store.board->deleted || reports->deleted) && file->state == FILE_DRAINING &&
         file_is_pending(file) && !store_has_ranks(&file->store, 0, ENTRY_MAX_SLOTS))
@@ -227,8 +246,13 @@ void reports_take_lock(struct file *file, int *fd)
 {
     if (file->reports->offered >= 0)
         return;
-    file->reports->offered = *fd;
+    file->reports->offered = file->reports->lent = *fd;
     *fd = -1;
+}
+
+int reports_lend_ledger(const struct file *file)
+{
+    return file->reports->lent;
 }
 
 int reports_share_leases(struct file *file, int offered)

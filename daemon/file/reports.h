@@ -15,6 +15,8 @@ int64_t reports_step(struct file *file);
 void reports_note_new(struct file *file);
 /* Takes the descriptor that holds the node's lock on the ledger out of *fd, unless it has one. */
 void reports_take_lock(struct file *file, int *fd);
+/* That descriptor, for a batch that starts now to use until it ends; or -1. */
+int reports_lend_ledger(const struct file *file);
 /* Returns the description that owns the node's leases, or -1. If it has none it keeps a duplicate
  * of `offered`, which may be -1. */
 int reports_share_leases(struct file *file, int offered);

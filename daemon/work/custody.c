@@ -35,9 +35,9 @@ void custody_leave(struct ledger_location *location, int directory)
 }
 
 static int open_ledger(const struct identity *identity, const struct ledger_location *location,
-                       struct ledger *ledger, struct error *error)
+                       int known, struct ledger *ledger, struct error *error)
 {
-    if (ledger_open(location, ledger, error) < 0) {
+    if (!ledger_borrow(location, known, ledger) && ledger_open(location, ledger, error) < 0) {
         if (error->code == ENOENT)
             return error_set(error, CUSTODY_HELD, "its ledger is gone");
         if (error->code == ENODATA || error->code == EBADMSG || error->code == ENOTSUP ||
@@ -55,15 +55,15 @@ static int open_ledger(const struct identity *identity, const struct ledger_loca
 
 /* One that the first release has made has only its plain name. */
 int custody_open_ledger(const struct identity *identity, struct ledger_location *location,
-                        struct ledger *ledger, struct error *error)
+                        int known, struct ledger *ledger, struct error *error)
 {
     struct ledger_location plain = {.directory = location->directory};
     struct error second;
-    int result = open_ledger(identity, location, ledger, error);
+    int result = open_ledger(identity, location, known, ledger, error);
     if (result == 0 || error->code != CUSTODY_HELD)
         return result;
     ledger_name(base_name(identity), plain.name);
-    result = open_ledger(identity, &plain, ledger, &second);
+    result = open_ledger(identity, &plain, -1, ledger, &second);
     if (result == 0)
         *location = plain;
     if (result == 0 || second.code != CUSTODY_HELD || ledger_exists(location) == 0)
@@ -138,7 +138,7 @@ int custody_find(const struct store *store, const struct ledger_location *locati
     struct ledger ledger;
     struct file_facts facts;
     struct file_id id = {identity->inode, 0};
-    bool has_ledger = custody_open_ledger(identity, &own, &ledger, error) == 0;
+    bool has_ledger = custody_open_ledger(identity, &own, -1, &ledger, error) == 0;
     if (has_ledger)
         ledger_close(&ledger);
     /* Its name and its inode number may be another file's now. Only a rank can still reach it. */
@@ -237,6 +237,11 @@ static bool was_closed(const struct board *board)
     return false;
 }
 
+static bool needs_leases(const struct board *board)
+{
+    return board->witnessed_ns && !was_closed(board);
+}
+
 /* Leases end with the node's last process, or when the server evicts the node. Other nodes may then
  * write those bytes without waiting. */
 static int check_leases(const struct store *store, struct ledger *ledger, struct error *error)
@@ -244,7 +249,7 @@ static int check_leases(const struct store *store, struct ledger *ledger, struct
     const struct board *board = store->board;
     uint32_t epoch = board->leases.epoch;
     bool should_last = board->leases.daemon_shares && board->leases.since_ns;
-    if (!board->witnessed_ns || was_closed(board))
+    if (!needs_leases(board))
         return 0;
     int held = lease_test_sentinels(ledger->fd, store->identity.node, 1);
     if (held < 0)
@@ -259,14 +264,16 @@ static int check_leases(const struct store *store, struct ledger *ledger, struct
                      : found;
 }
 
-static int check(const struct store *store, const struct ledger_location *location, int target,
-                 bool whole, struct error *error)
+static int check(const struct store *store, const struct ledger_location *location, int known,
+                 int target, bool whole, struct error *error)
 {
     struct ledger ledger;
     struct ledger_location own = *location;
     struct stat status;
     bool live = store_has_ranks(store, 0, ENTRY_MAX_SLOTS);
-    if (custody_open_ledger(&store->identity, &own, &ledger, error) < 0) {
+    /* Leases do not show through the description that owns them. */
+    bool leased = needs_leases(store->board);
+    if (custody_open_ledger(&store->identity, &own, leased ? -1 : known, &ledger, error) < 0) {
         /* A program may go on using a file that it has deleted, directory and all. */
         bool unseen =
             store->board->deleted || (live && fstat(target, &status) == 0 && status.st_nlink == 0);
@@ -274,20 +281,20 @@ static int check(const struct store *store, const struct ledger_location *locati
     }
     bool matters = !(ledger.header.flags & LEDGER_DELETED);
     int result = whole && !live && matters ? check_unchanged(store, &ledger, target, error) : 0;
-    if (result == 0 && matters)
+    if (result == 0 && matters && leased)
         result = check_leases(store, &ledger, error);
     ledger_close(&ledger);
     return result;
 }
 
-int custody_check(const struct store *store, const struct ledger_location *location, int target,
-                  struct error *error)
+int custody_check(const struct store *store, const struct ledger_location *location, int known,
+                  int target, struct error *error)
 {
-    return check(store, location, target, true, error);
+    return check(store, location, known, target, true, error);
 }
 
-int custody_recheck(const struct store *store, const struct ledger_location *location, int target,
-                    struct error *error)
+int custody_recheck(const struct store *store, const struct ledger_location *location, int known,
+                    int target, struct error *error)
 {
-    return check(store, location, target, false, error);
+    return check(store, location, known, target, false, error);
 }

@@ -63,7 +63,8 @@ static int permit_write(void *context, struct error *error)
         int64_t now = now_ms();
         if (now - attempt->checked_ms <= lease_ms)
             break;
-        if (custody_recheck(store, &attempt->location, drain->output.fd[WRITE_BUFFERED], error) < 0)
+        if (custody_recheck(store, &attempt->location, drain->ledger,
+                            drain->output.fd[WRITE_BUFFERED], error) < 0)
             return -1;
         atomic_raise(&attempt->checked_ms, now);
     }
@@ -121,7 +122,8 @@ static int open_target(struct drain *drain, const struct ledger_location *locati
     } else if (reopen_target(drain, drain->given) == 0 ||
                reopen_target(drain, output->fd[WRITE_SYNC]) == 0 ||
                reopen_target(drain, output->fd[WRITE_BUFFERED]) == 0) {
-        sys_close(&drain->given);
+        drain->spent = MAX(drain->spent, drain->given);
+        drain->given = -1;
         return 0;
     }
     int found = custody_find(drain->store, location, drain->request.force, &drain->error);
@@ -165,7 +167,8 @@ static int write_to_target(struct attempt *attempt)
     int result = open_target(drain, location);
     attempt->checked_ms = now_ms();
     if (result == 0 && !drain->request.force)
-        result = custody_check(store, location, drain->output.fd[WRITE_BUFFERED], &drain->error);
+        result = custody_check(store, location, drain->ledger, drain->output.fd[WRITE_BUFFERED],
+                               &drain->error);
     drain->cleared = result == 0 && drain->check_only;
     if (drain->cleared)
         result = error_set(&drain->error, EAGAIN, "the other nodes must hear of the write first");

@@ -21,6 +21,7 @@ struct drain {
     struct progress *progress; /* what is durable; on success, what is durable now */
     const char *copy_to;       /* write there instead, and record nothing */
     int directory;             /* a rank's descriptor, or -1 */
+    int ledger;                /* a rank's descriptor, or -1 */
     int given;                 /* a rank's descriptor of the target, or -1. The worker takes it */
     bool check_only;           /* stop short of the first write */
     bool gives_way;            /* to the ranks' own changes, unless somebody waits for it */
@@ -36,6 +37,7 @@ struct drain {
     /* The outcome. */
     _Atomic int64_t written; /* so far, beyond `progress` */
     int64_t bytes;           /* by which `progress` has moved */
+    int spent;               /* `given`, once it is needless, for the loop to have closed; or -1 */
     bool complete;
     bool cleared;       /* it stopped for `check_only`, and custody allows the write */
     struct error error; /* its code is 0 on success */

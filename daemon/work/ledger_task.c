@@ -101,7 +101,8 @@ static bool remove_alone(struct ledger_task *task, const struct ledger_location 
     struct claim claim;
     struct error ignored;
     if (identity->nodes > 1 || task->page.state != NODE_DONE ||
-        claim_take(location, identity->open_id, CLAIM_BY_LOCK, NULL, &claim, &ignored) <= 0)
+        (!claim_borrow(location, identity->open_id, CLAIM_BY_LOCK, task->lock, &claim) &&
+         claim_take(location, identity->open_id, CLAIM_BY_LOCK, NULL, &claim, &ignored) <= 0))
         return false;
     /* A name that might be left must lead to a page that says done, and a plan needs one. */
     bool removable = !keeps_ledger(claim.ledger.header.flags, &task->page) &&
@@ -120,8 +121,8 @@ static int remove_ledger(struct ledger_task *task, const struct ledger_location 
     if (task->has_pointer)
         point(task, location, false);
     ledger_close(&task->ledger);
+    int result = ledger_remove_through(location, identity->open_id, task->lock, &task->error);
     sys_close(&task->lock);
-    int result = ledger_remove(location, identity->open_id, &task->error);
     /* The plan stays for the job, or whoever next uses its names, to hear of. */
     if (result < 0 && (task->error.code == PLAN_STUCK || task->error.code == EPROTONOSUPPORT)) {
         say(SAY_ERROR, "%s: %s", identity->path, task->error.text);
@@ -211,7 +212,7 @@ static int visit(struct ledger_task *task, struct ledger_location *location)
     if (task->kind == LEDGER_TASK_FINISH && remove_alone(task, location))
         return 0;
     if (task->ledger.fd < 0 &&
-        custody_open_ledger(&store->identity, location, &task->ledger, error) < 0)
+        custody_open_ledger(&store->identity, location, task->lock, &task->ledger, error) < 0)
         return fail_to_open(task, location);
     if (lock_again(task) < 0)
         return -1;
@@ -251,7 +252,7 @@ void ledger_task_run(struct ledger_task *task)
         task->error.code = 0;
     if (result < 0 || task->kind == LEDGER_TASK_FINISH)
         ledger_close(&task->ledger);
-    if (result == 0 ? task->kind == LEDGER_TASK_FINISH : task->error.code == CUSTODY_HELD)
+    if (task->kind == LEDGER_TASK_FINISH && (result == 0 || task->error.code == CUSTODY_HELD))
         sys_close(&task->lock);
     custody_leave(&location, task->directory);
 }

@@ -23,9 +23,9 @@ struct ledger_task {
 
     /* These last from visit to visit. */
     struct ledger ledger;
-    int lock;          /* a descriptor that holds this node's lock on the ledger, or -1 */
-    bool may_lock;     /* a daemon before this one may have had the lock */
-    bool pointed;      /* this daemon has set the target's pointer */
+    int lock;      /* holds this node's lock on the ledger, or -1. LEDGER_TASK_FINISH closes it */
+    bool may_lock; /* a daemon before this one may have had the lock */
+    bool pointed;  /* this daemon has set the target's pointer */
     bool has_pointer;  /* or another may have */
     uint32_t deferred; /* the operations in its plan */
     int64_t counted_ms;

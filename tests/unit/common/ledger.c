@@ -195,6 +195,31 @@ static void a_stalled_callers_lock_keeps_out_every_change(void **state)
     assert_int_equal(replace(1, 2, &error), 0);
 }
 
+static void a_borrowed_claim_holds_until_released_and_only_on_the_named_ledger(void **state)
+{
+    (void)state;
+    struct ledger shared;
+    struct claim claim;
+    struct ledger_location inode = {.directory = AT_FDCWD};
+    ledger_inode_name(0, inode.name);
+    assert_int_equal(create(1, &error), 0);
+    assert_int_equal(link(location.name, inode.name), 0);
+    assert_int_equal(ledger_open(&location, &shared, &error), 0);
+    assert_false(claim_borrow(&inode, 7, CLAIM_NAMES, shared.fd, &claim));
+    assert_false(claim_borrow(&location, 1, CLAIM_NAMES, shared.fd, &claim));
+    assert_int_equal(ledger_change_flags(&location, 1, LEDGER_SHARED, 0, &error), 1);
+
+    assert_true(claim_borrow(&inode, 1, CLAIM_BY_LOCK, shared.fd, &claim));
+    assert_true(claim.ledger.header.flags & LEDGER_SHARED);
+    assert_fails(replace(1, 2, &error), EAGAIN);
+    assert_int_equal(claim_release(&claim, &error), 0);
+    assert_int_equal(replace(1, 2, &error), 0);
+
+    assert_false(claim_borrow(&inode, 1, CLAIM_BY_LOCK, shared.fd, &claim));
+    assert_int_equal(present_id(), 2);
+    assert_int_equal(close(shared.fd), 0);
+}
+
 struct flag_setter {
     pthread_t thread;
     uint32_t flag;
@@ -388,6 +413,7 @@ int main(void)
         scratch_test(a_dead_callers_claim_expires_though_the_servers_clock_is_ahead),
         scratch_test(a_live_callers_claim_stands_though_the_servers_clock_is_behind),
         scratch_test(a_stalled_callers_lock_keeps_out_every_change),
+        scratch_test(a_borrowed_claim_holds_until_released_and_only_on_the_named_ledger),
         scratch_test(racing_changes_of_the_header_do_not_undo_each_other),
         scratch_test(of_racing_openers_exactly_one_gets_the_ledger),
         scratch_test(the_same_holds_when_the_old_ledger_is_unreadable),
