@@ -117,6 +117,8 @@ static void answer(struct waiter *waiter, struct file *file)
             answer_once_debt_is_known(waiter, file);
         else if (waiter->ticket <= log_flush_tickets(file)->refused)
             waiter->answer(waiter->owner, EIO, "cannot flush the logs");
+        else if (file_is_pending(file))
+            (void)reports_make_true(file); /* beside the flush */
         break;
     case WAIT_TRUE_PAGE:
         answer_once_debt_is_known(waiter, file);

@@ -6,12 +6,17 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-static int flush_segment(int logs, struct segment_id id)
+static int start_write_back(int fd)
+{
+    return sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
+static int flush_segment(int logs, struct segment_id id, int (*flush)(int fd))
 {
     int fd = openat(logs, segment_name(id).text, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
         return errno == ENOENT ? 0 : -1; /* drained meanwhile */
-    int result = fdatasync(fd);
+    int result = flush(fd);
     sys_close(&fd);
     return result;
 }
@@ -27,10 +32,14 @@ static int flush_names(const struct flush_task *task)
                : 0;
 }
 
+/* With all segments on their way at once, the disk is not idle between their flushes. Nobody waits
+ * for a seal. */
 static int flush_all(const struct flush_task *task)
 {
+    for (size_t i = 0; !task->seal && i < task->count; i++)
+        (void)flush_segment(task->logs, task->segments[i], start_write_back);
     for (size_t i = 0; i < task->count; i++)
-        if (flush_segment(task->logs, task->segments[i]) < 0)
+        if (flush_segment(task->logs, task->segments[i], fdatasync) < 0)
             return -1;
     if (flush_names(task) < 0 || fdatasync(task->store->fd) < 0)
         return -1;
