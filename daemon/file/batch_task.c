@@ -110,6 +110,7 @@ int batch_task_start(struct batch_task *task, const struct batch_plan *plan)
     drain->request.window_size = window_size_for(plan->writers);
     drain->copy_to = plan->copy_to;
     drain->directory = plan->directory;
+    drain->closed = plan->closed;
     drain->ledger = plan->ledger;
     drain->check_only = plan->check_only;
     if (drain->given < 0) {

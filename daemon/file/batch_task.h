@@ -18,6 +18,7 @@ struct batch_plan {
     bool check_only;     /* stop short of the first write, once custody is checked */
     bool urgent;
     bool closes_early; /* so its job gains nothing from a drain that is soon done */
+    bool closed;       /* so ranks that write are in another file */
     int writers;
     struct meter *meter;
 };

@@ -20,6 +20,7 @@ enum { BATCH_BYTES = 64 * 1024 * 1024, QUEUE_LOOK_MS = 500, NO_MEMORY_PAUSE_MS =
 struct draining {
     struct pass pass;
     struct drain_pace pace;
+    struct burst_watch watch;
     uint64_t idle_order; /* the order counter when nothing was last pending */
     uint64_t force_ticket, stop_ticket;
     uint64_t tried_ticket; /* the last that was taken before the batch began */
@@ -168,6 +169,7 @@ static bool start_batch(struct file *file, const struct progress *from, uint64_t
         .check_only = check_only,
         .urgent = tickets_outstanding(&file->drains),
         .closes_early = file->draining->closes_early,
+        .closed = file->state != FILE_OPEN,
         .writers = set->writers,
         .meter = &set->meter,
     };
@@ -273,6 +275,22 @@ int64_t draining_step(struct file *file)
         return NEVER;
     int64_t due = batch_due(file, urgent, now);
     return due > now ? due : start_due_batch(file, urgent, checked);
+}
+
+int64_t draining_watch_burst(struct file *file)
+{
+    struct file_set *set = file->set;
+    struct burst_watch *watch = &file->draining->watch;
+    if (file->state != FILE_OPEN || file->pass == PASS_IDLE ||
+        set->batches == batch_task_is_busy(file->batch)) {
+        *watch = (struct burst_watch){0};
+        return NEVER;
+    }
+    int64_t now = now_ms();
+    uint64_t calls = file->store.board->order + file_logged_call(file);
+    if (burst_look(watch, file_staged_bytes(file), calls, now))
+        set->meter.way_ms = way_give(&set->way, now);
+    return watch->look_ms;
 }
 
 void draining_note_early_close(struct file *file, bool defers)

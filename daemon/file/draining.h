@@ -9,6 +9,8 @@ struct draining *draining_new(bool closes_early);
 void draining_batch_done(void *owner, struct batch_outcome *outcome);
 /* Returns when it wants to run again, or NEVER. */
 int64_t draining_step(struct file *file);
+/* Has closed files' drains give way while this one's ranks write. Returns the same. */
+int64_t draining_watch_burst(struct file *file);
 
 /* Whether an earlier checkpoint drains first, unless someone waits for this very file. */
 bool draining_is_behind(const struct file *file);

@@ -11,6 +11,7 @@
 #include "daemon/file/health.h"
 #include "daemon/file/state.h"
 #include "daemon/file/tickets.h"
+#include "daemon/file/way_rules.h"
 #include "daemon/spool/spool.h"
 
 TAILQ_HEAD(file_list, file);
@@ -39,6 +40,7 @@ struct file_set {
     int batches;          /* under way */
     int64_t last_file_ms; /* when a file last had business here */
     int64_t retries;
+    struct way way;
 };
 
 struct file {

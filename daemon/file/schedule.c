@@ -20,10 +20,11 @@ static void advance(struct file *file)
     int64_t due = handles_end_dead(file) ? now_ms() + UNCONNECTED_POLL_MS : NEVER;
     int64_t flush_due = owed_flush_step(file);
     int64_t drain_due = draining_step(file);
+    int64_t watch_due = draining_watch_burst(file);
     int64_t report_due = reports_step(file);
     waiters_step(file);
     log_flush_step(file);
-    file_wake_at(file, MIN(MIN(due, flush_due), MIN(drain_due, report_due)));
+    file_wake_at(file, MIN(MIN(MIN(due, flush_due), MIN(drain_due, report_due)), watch_due));
     lifetime_retire(file);
     set->after_advance(set->owner);
 }

@@ -44,6 +44,9 @@ static void give_way(struct drain *drain)
            write_rules_gives_way(&drain->paid_ns, drain->store->board->touched_ns,
                                  clock_ns(CLOCK_REALTIME)))
         sys_sleep_ms(GIVE_WAY_MS);
+    while (drain->closed && !drain->task->urgent && !drain->cancelled &&
+           now_ms() < drain->meter->way_ms)
+        sys_sleep_ms(GIVE_WAY_MS);
 }
 
 /* A node that was stalled, even between two writes of a window or within a check, may have been

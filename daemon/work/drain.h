@@ -25,6 +25,7 @@ struct drain {
     int given;                 /* a rank's descriptor of the target, or -1. The worker takes it */
     bool check_only;           /* stop short of the first write */
     bool gives_way;            /* to the ranks' own changes, unless somebody waits for it */
+    bool closed;               /* then it gives way to bursts in other files too */
     struct meter *meter;
     _Atomic bool cancelled;
 

@@ -10,6 +10,7 @@ struct meter {
     _Atomic int64_t paid_ns; /* the time up to which the bandwidth is spoken for */
     _Atomic int64_t writes, bytes;
     _Atomic int64_t moved_ms; /* when a write last ended */
+    _Atomic int64_t way_ms;   /* until when drains that may give way to ranks do so */
 };
 
 /* Waits until some of `wanted` bytes may be written, and returns how many. */

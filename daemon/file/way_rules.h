@@ -1,0 +1,24 @@
+/* When the drain of a closed file gives way to ranks that write another. Pure code. */
+#pragma once
+
+#include "common/base/base.h"
+
+/* Of one open file. All zero before the first look. */
+struct burst_watch {
+    int64_t seen_ms, bytes;
+    uint64_t calls;
+    int64_t busy_ms; /* when the watch began, or last found a burst */
+    int64_t look_ms; /* when to look again */
+};
+
+/* Whether the ranks are in a burst. `bytes` and `calls` count all that they have logged. */
+bool burst_look(struct burst_watch *watch, int64_t bytes, uint64_t calls, int64_t now);
+
+/* Of the daemon. All zero at first. */
+struct way {
+    int64_t until_ms;
+    int64_t repaid_ms; /* when drains will have made up for all the way that they have given */
+};
+
+/* A burst has been found. Returns until when drains give way. */
+int64_t way_give(struct way *way, int64_t now);
