@@ -15,6 +15,8 @@ struct job {
     int64_t pieces; /* files a rank, or HDF5 datasets */
     int64_t rounds, untimed, compute_ms, sync, seed;
     int64_t hold; /* the job waits to be killed, in place of its close */
+    int64_t
+        witness; /* a second file shows that the target is open: the least that a ledger costs */
     int64_t rank, ranks, round;
 };
 

@@ -7,6 +7,7 @@
 #include "tests/bench/job.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <mpi.h>
 #include <stdarg.h>
@@ -56,7 +57,8 @@ static void read_argument(struct job *job, const char *argument)
                    {"pieces=", &job->pieces, 1},   {"rounds=", &job->rounds, 1},
                    {"sync=", &job->sync, 0},       {"compute_ms=", &job->compute_ms, 0},
                    {"seed=", &job->seed, 0},       {"ranks=", &job->ranks, 1},
-                   {"untimed=", &job->untimed, 0}, {"hold=", &job->hold, 0}};
+                   {"untimed=", &job->untimed, 0}, {"hold=", &job->hold, 0},
+                   {"witness=", &job->witness, 0}};
     if (!strncmp(argument, "pattern=", strlen("pattern="))) {
         job->pattern = argument + strlen("pattern=");
         return;
@@ -88,6 +90,23 @@ static void hold(const struct job *job)
         pause();
 }
 
+/* Made before any rank writes, and removed before any rank's close returns. */
+static void tend_witness(const struct job *job, enum phase phase)
+{
+    static const char page[4096] = "open";
+    if (!job->witness || (phase != OPEN && phase != CLOSE))
+        return;
+    struct name name = name_of(job, job->ranks * job->pieces);
+    if (job->rank == 0 && phase == OPEN) {
+        int fd = open(name.text, O_WRONLY | O_CREAT | O_EXCL | O_DSYNC, 0666);
+        if (fd < 0 || write(fd, page, sizeof page) != sizeof page || close(fd) < 0)
+            die("cannot make %s: %s", name.text, strerror(errno));
+    } else if (job->rank == 0 && unlink(name.text) < 0) {
+        die("cannot remove %s: %s", name.text, strerror(errno));
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
 static void run_round(const struct job *job, const struct writer *writer, double seconds[PHASES])
 {
     void (*const steps[])(const struct job *) = {writer->open, writer->write,
@@ -99,6 +118,7 @@ static void run_round(const struct job *job, const struct writer *writer, double
         int64_t began = now_ns();
         if (steps[phase])
             steps[phase](job);
+        tend_witness(job, phase);
         double took = job->round < job->untimed ? 0 : (double)(now_ns() - began) / 1e9;
         seconds[phase] += took;
         seconds[ALL] += took;

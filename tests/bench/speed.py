@@ -51,6 +51,7 @@ def spool(rig: Rig) -> Cases:
                 seconds(samples["Spillway, cold daemon"], "write"),
                 plain,
                 "pwrite",
+                at_most=1.0 if pattern is BLOCKS else None,
             ),
             Row(
                 f"{title} (both fsynced)",
@@ -61,7 +62,7 @@ def spool(rig: Rig) -> Cases:
         ], samples
 
     for mpi in rig.options.mpis:
-        for pattern, limit in ((BLOCKS, 1.0), (SMALL_BLOCKS, 0.5)):
+        for pattern, limit in ((BLOCKS, 1.0), (SMALL_BLOCKS, 0.4)):
             yield f"{pattern.name}, {MPI_NAMES[mpi]}", partial(measure, pattern, limit, mpi)
 
 
@@ -101,6 +102,7 @@ def patterns(rig: Rig) -> Cases:
             writes,
             measure=f"{IN_WRITES}, while the last checkpoint drains (page cache)",
             ours=seconds(samples["Spillway, second"], "write"),
+            at_least=8 if least and nodes > 1 else least,
             charted=False,
         )
         rows = [writes, behind, whole]
@@ -192,8 +194,22 @@ def small(rig: Rig) -> Cases:
         row = Row("Open, one small write and close", ours, native, "native", "added", at_most=0.01)
         return [row], samples
 
+    def tiny(nodes: int, mpi: str) -> Measured:
+        rounds = scaled(rig, 20)
+        job = shared_job(rig, nodes, mpi).given(size=1, block=KIB, rounds=rounds)
+        staged = job.given(sync=0).staged()
+        samples = interleave(rig, {"Spillway": staged, "native": job, "floor": job.given(witness=1)})
+        ours, native, floor = (seconds(samples[name], "total", rounds) for name in samples)
+        return [
+            Row("Open, a 1 KiB write and close", ours, native, at_most=1.5),
+            Row("The same, against native with a file made beside it", ours, floor, "floor"),
+        ], samples
+
     for nodes in rig.options.nodes:
         yield label("4 KiB a rank", nodes, rig.options.mpis[0]), partial(measure, nodes)
+    for mpi in rig.options.mpis:
+        for nodes in rig.options.nodes:
+            yield label("1 KiB a rank", nodes, mpi), partial(tiny, nodes, mpi)
 
 
 def unstaged(rig: Rig) -> Cases:
