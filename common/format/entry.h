@@ -70,6 +70,15 @@ enum slot_state { SLOT_UNUSED, SLOT_OPEN, SLOT_CLOSED, SLOT_ABORTED };
 /* `logged_call` of a slot from when the daemon gives it out until a rank has mapped it. */
 #define SLOT_UNTAKEN UINT64_MAX
 
+/* How the ranks of one open take turns to wait on the ledger: see interpose/file/turn.h. */
+struct ledger_turn {
+    _Atomic int64_t beat_ms;    /* when the rank that waits was last seen to, or 0 if none does */
+    _Atomic int64_t drained[2]; /* the call that all lower nodes, and all higher, have drained */
+    _Atomic int64_t settled_ns; /* every node has drained what it had then */
+    _Atomic uint32_t failures;
+    _Atomic uint32_t rang; /* that rank has had to ring the bell */
+};
+
 /* One log. While it is SLOT_OPEN, its rank holds a lock on byte number `slot` of the entry. */
 struct slot {
     /* Written by the rank. */
@@ -87,6 +96,7 @@ struct slot {
     _Alignas(64) _Atomic uint64_t arrivals;
     _Atomic uint32_t leasing; /* its rank relies on the node's leases, and has yet to publish */
     int32_t pid, target;      /* the rank, and its descriptor of the target; both only hints */
+    struct ledger_turn turn;  /* shared like `arrivals` */
 };
 
 /* The node's leases: see common/ledger/leases.h. All zero if it has never had one. */

@@ -138,6 +138,12 @@ struct ledger_page {
     struct lease_note note;
 };
 
+/* Of the nodes from `first` up to `end`, the collective writes up to number `call`. */
+struct node_calls {
+    uint32_t first, end;
+    uint64_t call;
+};
+
 /* ".NAME.spillway". A long NAME is cut and followed by its hash. */
 void ledger_name(const char *target_name, char name[256]);
 /* ".INODE.spillway-inode", its second name. */

@@ -70,6 +70,13 @@ ASSERT_OFFSET(slot, arrivals, 64);
 ASSERT_OFFSET(slot, leasing, 72);
 ASSERT_OFFSET(slot, pid, 76);
 ASSERT_OFFSET(slot, target, 80);
+ASSERT_OFFSET(slot, turn, 88);
+
+ASSERT_SIZE(ledger_turn, 40);
+ASSERT_OFFSET(ledger_turn, drained, 8);
+ASSERT_OFFSET(ledger_turn, settled_ns, 24);
+ASSERT_OFFSET(ledger_turn, failures, 32);
+ASSERT_OFFSET(ledger_turn, rang, 36);
 
 ASSERT_SIZE(lease_state, 56);
 ASSERT_OFFSET(lease_state, count, 4);

@@ -6,7 +6,11 @@
  * began after the first was reported.
  *
  * A node is dead if its lock stays absent while its page does not change. One that then owes
- * nothing counts as done, and the file as aborted. */
+ * nothing counts as done, and the file as aborted.
+ *
+ * Later looks read only the pages that are still waited for. But a node that had settled may have
+ * closed the file since, so a verdict comes from a look at them all, unless it says only that calls
+ * are drained. */
 #include "common/ledger/wait.h"
 
 #include "common/base/sys.h"
@@ -20,6 +24,8 @@
 enum {
     DOUBT_PATIENCE_MS = 3000,
     MOST_NAMED = 4,
+    /* Another request costs about as much as reading so many pages that nobody wants. */
+    WIDEST_GAP = 8,
     /* An idle node reads the bell once a second. */
     UNSURE_TIMEOUT_MS = 1500,
 };
@@ -28,7 +34,7 @@ struct node_watch {
     uint64_t beat, first_rounds;
     int64_t changed_ms;
     int64_t absent_ms; /* since when it has had no lock, or 0 */
-    bool seen, settled;
+    bool seen, settled, awaited;
 };
 
 struct tally {
@@ -55,18 +61,31 @@ static void blame(struct tally *tally, uint32_t node, const struct ledger_page *
         text_format(error->text + used, sizeof error->text - used, "; and more nodes");
 }
 
+static struct node_watch *watch_of(const struct ledger_wait *wait, uint32_t node)
+{
+    return &wait->nodes[node - wait->first];
+}
+
+static uint64_t call_of(const struct ledger_wait *wait, uint32_t node)
+{
+    for (int i = 0; i < wait->call_rows; i++)
+        if (node >= wait->calls[i].first && node < wait->calls[i].end)
+            return wait->calls[i].call;
+    return 0;
+}
+
 static bool has_reached(const struct ledger_wait *wait, uint32_t node,
                         const struct ledger_page *page)
 {
     if (wait->goal == GOAL_CALLS)
-        return page->drained_call >= wait->calls[node];
-    return wait->goal == GOAL_SETTLED && page->state == NODE_OPEN && wait->nodes[node].settled;
+        return page->drained_call >= call_of(wait, node);
+    return wait->goal == GOAL_SETTLED && page->state == NODE_OPEN && watch_of(wait, node)->settled;
 }
 
 static enum life life_of(struct tally *tally, uint32_t node, const struct ledger_page *page)
 {
     struct ledger_wait *wait = tally->wait;
-    struct node_watch *watch = &wait->nodes[node];
+    struct node_watch *watch = watch_of(wait, node);
     enum life life = lock_probe(tally->ledger->fd, &wait->header, tally->all, node, page);
     if (life != LIFE_ABSENT)
         watch->absent_ms = 0;
@@ -77,7 +96,7 @@ static enum life life_of(struct tally *tally, uint32_t node, const struct ledger
 
 static bool is_dead(const struct ledger_wait *wait, uint32_t node, int64_t now)
 {
-    int64_t absent_ms = wait->nodes[node].absent_ms;
+    int64_t absent_ms = watch_of(wait, node)->absent_ms;
     return wait->is_copy || (absent_ms && now - absent_ms >= LOCK_ABSENCE_MS);
 }
 
@@ -93,8 +112,9 @@ static bool judge(void *context, uint32_t node, const struct ledger_page *page)
 {
     struct tally *tally = context;
     struct ledger_wait *wait = tally->wait;
-    struct node_watch *watch = &wait->nodes[node];
+    struct node_watch *watch = watch_of(wait, node);
     int64_t now = now_ms();
+    watch->awaited = false;
     if (page->state != NODE_BLANK) {
         if (!watch->seen)
             watch->first_rounds = page->rounds;
@@ -141,6 +161,7 @@ static bool judge(void *context, uint32_t node, const struct ledger_page *page)
     }
     wait->unsure +=
         tally->faults > faults && !dead && life != LIFE_ABSENT && page->state != NODE_LOST;
+    watch->awaited = true;
     wait->pending_bytes += page->pending_bytes;
     if (tally->waited_for++ == 0 || page->pending_bytes > tally->most_pending) {
         tally->most_pending = page->pending_bytes;
@@ -154,7 +175,7 @@ static void ring_if_due(struct ledger_wait *wait, struct ledger *ledger)
 {
     int64_t now = now_ms(), elapsed = now - wait->started_ms;
     int64_t longest = MAX(1, MIN(wait->timeout_ms / 8, 1000));
-    wait->pause_ms = MIN(1 + elapsed / 16 + ledger->header.nodes / 16, longest / 4 + 1);
+    wait->pause_ms = MIN(1 + elapsed / 16 + (wait->end - wait->first) / 16, longest / 4 + 1);
     if (wait->rings && now - wait->rang_ms < MIN(20 + elapsed / 2, longest))
         return;
     /* One who cannot ring can still watch a node that drains. */
@@ -163,10 +184,49 @@ static void ring_if_due(struct ledger_wait *wait, struct ledger *ledger)
     wait->rang_ms = now;
 }
 
+static bool begin_watching(struct ledger_wait *wait, uint32_t nodes)
+{
+    bool all = wait->goal != GOAL_CALLS;
+    wait->first = all ? 0 : nodes;
+    wait->end = all ? nodes : 0;
+    for (int i = 0; i < wait->call_rows; i++) {
+        const struct node_calls *row = &wait->calls[i];
+        if (row->first < row->end) {
+            wait->first = MIN(wait->first, row->first);
+            wait->end = MIN(row->end, nodes);
+        }
+    }
+    wait->first = MIN(wait->first, wait->end);
+    wait->nodes = calloc(wait->end - wait->first + 1, sizeof *wait->nodes);
+    return wait->nodes;
+}
+
+static bool is_wanted(const struct ledger_wait *wait, uint32_t node)
+{
+    return wait->skips ? watch_of(wait, node)->awaited
+                       : wait->goal != GOAL_CALLS || call_of(wait, node) > 0;
+}
+
+static int judge_wanted(struct ledger *ledger, struct tally *tally)
+{
+    const struct ledger_wait *wait = tally->wait;
+    for (uint32_t first = wait->first, end; first < wait->end; first = end) {
+        end = first + 1;
+        if (!is_wanted(wait, first))
+            continue;
+        for (uint32_t next = end; next < MIN(wait->end, end + WIDEST_GAP); next++)
+            if (is_wanted(wait, next))
+                end = next + 1;
+        if (ledger_find_page(ledger, first, end - first, judge, tally, tally->error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static enum ledger_outcome survey(struct ledger_wait *wait, struct ledger *ledger,
                                   struct error *error)
 {
-    if (!wait->nodes && !(wait->nodes = calloc(ledger->header.nodes + 1, sizeof *wait->nodes))) {
+    if (!wait->nodes && !begin_watching(wait, ledger->header.nodes)) {
         error_system(error, "cannot watch the ledger");
         return LEDGER_TROUBLE;
     }
@@ -175,7 +235,7 @@ static enum ledger_outcome survey(struct ledger_wait *wait, struct ledger *ledge
         tally.all = lock_probe_all(ledger->fd, &ledger->header);
     wait->pending_bytes = wait->unfinished = wait->unsure = 0;
     wait->aborted = ledger->header.flags & LEDGER_ABORTED;
-    if (ledger_each_page(ledger, judge, &tally, error) < 0)
+    if (judge_wanted(ledger, &tally) < 0)
         return LEDGER_TROUBLE;
     if (tally.unattended && wait->yields && !wait->is_copy)
         return LEDGER_UNATTENDED;
@@ -210,6 +270,12 @@ static enum ledger_outcome look(struct ledger_wait *wait, struct error *error)
         (!wait->nodes || ledger.header.nodes == wait->header.nodes)) {
         wait->header = ledger.header;
         outcome = survey(wait, &ledger, error);
+        bool holds = wait->goal == GOAL_CALLS && outcome == LEDGER_REACHED;
+        if (wait->skips && outcome != LEDGER_WAITING && !holds) {
+            wait->skips = false;
+            outcome = survey(wait, &ledger, error);
+        }
+        wait->skips = outcome == LEDGER_WAITING;
         if (outcome != LEDGER_TROUBLE)
             wait->doubted_ms = 0;
     }
@@ -252,4 +318,5 @@ void ledger_wait_end(struct ledger_wait *wait)
 {
     free(wait->nodes);
     wait->nodes = NULL;
+    wait->skips = false;
 }

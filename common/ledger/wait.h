@@ -6,7 +6,7 @@
 enum ledger_goal {
     GOAL_COMPLETE, /* every node is done */
     GOAL_SETTLED,  /* or it has the file open, and has drained what it had when the wait began */
-    GOAL_CALLS,    /* or it has drained the call that `calls` gives for it */
+    GOAL_CALLS,    /* or it has drained the call that `calls` gives for it, if any */
 };
 
 enum ledger_outcome {
@@ -23,8 +23,9 @@ struct ledger_wait {
     /* Set by the caller, who zeroes the rest. */
     const struct ledger_location *location;
     enum ledger_goal goal;
-    uint64_t open_id;      /* 0: whichever is found first */
-    const uint64_t *calls; /* one for each node of the open `open_id` */
+    uint64_t open_id;               /* 0: whichever is found first */
+    const struct node_calls *calls; /* of the open `open_id`: rows that ascend, or are empty */
+    int call_rows;
     int64_t timeout_ms;
     bool thorough; /* nodes at fault do not end the wait for the others */
     /* Whether a node with no lock is dead. Not for the job's own waits: its ranks give up their
@@ -45,7 +46,9 @@ struct ledger_wait {
     bool rang;           /* that step rang the bell */
     int64_t pause_ms;    /* how long to rest before the next one */
 
-    struct node_watch *nodes;
+    struct node_watch *nodes; /* from `first` up to `end` */
+    uint32_t first, end;
+    bool skips; /* the next look passes over nodes that the last did not wait for */
     uint64_t token, rings;
     bool has_moved;     /* some page has changed since the first look */
     int64_t doubted_ms; /* since when looks have failed, or 0 */
@@ -55,6 +58,7 @@ struct ledger_wait {
 /* A wait on a ledger that was found for a file, by someone outside the open that made it. */
 struct ledger_wait ledger_wait_on(const struct ledger_found *found, enum ledger_goal goal,
                                   int64_t timeout_ms);
-/* Reads the ledger once, and rings the bell if that is due. The error names the nodes at fault. */
+/* Reads the pages that it still waits for, and rings the bell if that is due. The error names the
+ * nodes at fault. */
 enum ledger_outcome ledger_wait_step(struct ledger_wait *wait, struct error *error);
 void ledger_wait_end(struct ledger_wait *wait);

@@ -94,6 +94,7 @@ int link_attach(struct link *link, struct link_file file, const struct message *
     link->slot = &link->board->slot[link->number];
     link->slot->logged_call = 0;
     link->slot->arrivals = 0;
+    link->slot->turn = (struct ledger_turn){0};
     link->slot->pid = getpid();
     link->slot->target = file.fd;
     return 0;

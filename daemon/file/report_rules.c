@@ -8,6 +8,9 @@ enum {
     IDLE_POLL_MS = 1000,
     NODES_A_POLL_MS = 20,
     PROGRESS_REPORT_MS = 1000,
+    /* All nodes together write so many pages a millisecond of news that nobody has asked for. They
+     * answer the bell no more often than they read it. */
+    NODES_A_REPORT_MS = 2,
     /* A burst that is synced sooner than this costs no page, nor does a shorter lull. */
     TELL_DEBT_MS = 20,
     TELL_CAUGHT_UP_MS = 100,
@@ -15,19 +18,29 @@ enum {
     KEEP_LEASES_MS = 250,
 };
 
+static int64_t quiet_ms(uint32_t nodes)
+{
+    return (nodes - 1) / NODES_A_REPORT_MS;
+}
+
+static int64_t least_poll_ms(const struct report_facts *facts)
+{
+    return MIN(facts->nodes / NODES_A_POLL_MS, facts->timeout_ms / 4);
+}
+
 static bool says_caught_up(const struct ledger_page *page)
 {
     return page->annex.flags & NODE_CAUGHT_UP;
 }
 
-int64_t report_debt_due(struct report_history *history, bool pending, int64_t now)
+int64_t report_debt_due(struct report_history *history, bool pending, uint32_t nodes, int64_t now)
 {
     if (pending != history->pending)
         history->since_ms = now;
     history->pending = pending;
     if (says_caught_up(&history->page) != pending)
         return NEVER;
-    return history->since_ms + (pending ? TELL_DEBT_MS : TELL_CAUGHT_UP_MS);
+    return history->since_ms + (pending ? TELL_DEBT_MS : MAX(TELL_CAUGHT_UP_MS, quiet_ms(nodes)));
 }
 
 /* Other nodes take a change of the mtime as ours if it is within `timeout` of `writing_ns`. */
@@ -69,12 +82,10 @@ void report_compose(const struct report_history *history, const struct report_fa
         page->annex.flags |= NODE_ABORTED;
 }
 
-static bool has_news(const struct report_history *history, const struct report_facts *facts,
-                     const struct ledger_page *page)
+/* What the safety of the data rests on, or this node's own drain waits for. */
+static bool has_urgent_news(const struct report_facts *facts, const struct ledger_page *old,
+                            const struct ledger_page *page)
 {
-    const struct ledger_page *old = &history->page;
-    if (history->must_write || page->rounds != old->rounds)
-        return true;
     if (facts->steady && says_caught_up(page) != says_caught_up(old))
         return true;
     /* On one node, a close that waits will soon remove the ledger anyway. */
@@ -82,8 +93,20 @@ static bool has_news(const struct report_history *history, const struct report_f
                     facts->awaited;
     if (page->state != old->state && !fleeting)
         return true;
-    if (page->pending_bytes != old->pending_bytes &&
-        facts->now_ms - history->written_ms >= PROGRESS_REPORT_MS)
+    if (facts->nodes == 1)
+        return false;
+    if (page->note.witnessed_ns && !old->note.witnessed_ns)
+        return true;
+    bool changes =
+        facts->writing || page->mtime_ns != old->mtime_ns || (page->writing_ns && !old->writing_ns);
+    return changes && !report_announces(old, facts->timeout_ms, facts->wall_ns);
+}
+
+/* Whoever needs it sooner rings the bell. */
+static bool has_other_news(const struct report_facts *facts, const struct ledger_page *old,
+                           const struct ledger_page *page, int64_t age_ms)
+{
+    if (page->pending_bytes != old->pending_bytes && age_ms >= PROGRESS_REPORT_MS)
         return true;
     if (facts->nodes == 1)
         return false;
@@ -92,11 +115,20 @@ static bool has_news(const struct report_history *history, const struct report_f
         return true;
     if ((page->note.witnessed_ns != old->note.witnessed_ns ||
          page->note.wrote_ns != old->note.wrote_ns) &&
-        facts->now_ms - history->written_ms >= PROGRESS_REPORT_MS)
+        age_ms >= PROGRESS_REPORT_MS)
         return true;
-    if (facts->writing)
-        return !report_announces(old, facts->timeout_ms, facts->wall_ns);
-    return page->mtime_ns != old->mtime_ns || !page->writing_ns != !old->writing_ns;
+    return !facts->writing &&
+           (page->mtime_ns != old->mtime_ns || !page->writing_ns != !old->writing_ns);
+}
+
+static bool has_news(const struct report_history *history, const struct report_facts *facts,
+                     const struct ledger_page *page)
+{
+    const struct ledger_page *old = &history->page;
+    int64_t age_ms = facts->now_ms - history->written_ms;
+    bool is_asked = history->must_write || page->rounds != old->rounds;
+    return has_urgent_news(facts, old, page) || (is_asked && age_ms >= least_poll_ms(facts)) ||
+           (age_ms >= quiet_ms(facts->nodes) && has_other_news(facts, old, page, age_ms));
 }
 
 static int64_t poll_ms(const struct report_history *history, const struct report_facts *facts)
@@ -110,7 +142,9 @@ static int64_t poll_ms(const struct report_history *history, const struct report
     if (facts->leased ||
         (history->page.drained_call < facts->logged_call && facts->state == FILE_OPEN))
         interval = BEHIND_POLL_MS;
-    interval = MAX(interval, facts->nodes / NODES_A_POLL_MS);
+    if (history->must_write || history->bell.rounds != history->page.rounds)
+        interval = 0;
+    interval = MAX(interval, least_poll_ms(facts));
     return MIN(interval, facts->timeout_ms / 4 + 1);
 }
 

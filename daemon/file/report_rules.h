@@ -59,7 +59,7 @@ enum report_action {
 
 /* When the page should tell that the node has caught up, or no longer has; or NEVER. Until then a
  * node that dies is taken at its last word. */
-int64_t report_debt_due(struct report_history *history, bool pending, int64_t now);
+int64_t report_debt_due(struct report_history *history, bool pending, uint32_t nodes, int64_t now);
 /* All but the host and the error. */
 void report_compose(const struct report_history *history, const struct report_facts *facts,
                     struct ledger_page *page);

@@ -230,7 +230,7 @@ int64_t reports_step(struct file *file)
         file_is_pending(file) && !store_has_ranks(&file->store, 0, ENTRY_MAX_SLOTS))
         file_discard(file);
     struct report_facts facts = gather_facts(file);
-    int64_t debt_due = report_debt_due(&reports->history, facts.pending, facts.now_ms);
+    int64_t debt_due = report_debt_due(&reports->history, facts.pending, facts.nodes, facts.now_ms);
     facts.steady = reports->hurried || reports->stopping || debt_due <= facts.now_ms;
     struct ledger_page *page = &reports->visit.page;
     report_compose(&reports->history, &facts, page);

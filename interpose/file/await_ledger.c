@@ -3,8 +3,7 @@
 #include "common/base/sys.h"
 #include "interpose/file/daemons.h"
 
-/* With no lock: what is waited for may be a collective write that another thread is still in. */
-static void rest(const struct team *team, int64_t milliseconds)
+void await_rest(const struct team *team, int64_t milliseconds)
 {
     if (team && team->lock)
         pthread_mutex_unlock(team->lock);
@@ -26,7 +25,7 @@ enum ledger_outcome await_ledger(struct ledger_wait *wait, const struct team *te
         if (wait->rang)
             daemons_nudge(wait->location, wait->header.inode);
         notice_tell(&notice, path, wait->pending_bytes, *wait->slowest ? wait->slowest : "unknown");
-        rest(team, wait->pause_ms);
+        await_rest(team, wait->pause_ms);
     }
     ledger_wait_end(wait);
     if (outcome != LEDGER_BROKEN && outcome != LEDGER_TROUBLE)

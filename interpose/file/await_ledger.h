@@ -8,3 +8,6 @@
  * called. */
 enum ledger_outcome await_ledger(struct ledger_wait *wait, const struct team *team,
                                  const char *path, const char *what, struct error *error);
+/* Sleeps with the team's lock released: what is waited for may be a collective write that another
+ * thread is still in. */
+void await_rest(const struct team *team, int64_t milliseconds);

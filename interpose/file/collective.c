@@ -83,7 +83,7 @@ static int write_across_nodes(struct handle *handle, struct stream *stream,
 
     uint64_t call = ++nodes->calls;
     if (route.reason == REASON_NONE)
-        summary_enter(&nodes->map, nodes->of_nodes, route.exchange, call);
+        summary_enter(&nodes->map, &nodes->peak, nodes->sides, &total, route.exchange, call);
     int result = route.exchange
                      ? write_exchanged(handle, stream, error)
                      : write_in_place(handle, stream, footprint->bounds, route.reason, error);

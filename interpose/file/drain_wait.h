@@ -14,8 +14,9 @@ int drain_wait_mapped(struct handle *handle, const struct footprint *footprint,
 /* The part for leases, after one has been found in the way. */
 int drain_wait_leased(struct handle *handle, const struct footprint *footprint,
                       struct error *error);
-/* Until the ledger shows all that the map lists as drained, this node's part too. */
-int drain_wait_ledger(struct handle *handle, struct error *error);
+/* Until the ledger shows all that the map lists there as drained, this node's part too. */
+int drain_wait_ledger(struct handle *handle, const struct footprint *footprint,
+                      struct error *error);
 /* Like drain_wait_others, before a read from the logs, which needs no drain of this node's own file
  * domains. */
 int drain_wait_elsewhere(struct handle *handle, const struct footprint *footprint,

@@ -87,7 +87,7 @@ static void send_packet(struct exchange *exchange, struct packet *packet)
     memcpy(packet->wire + at, packet->runs, runs);
     memcpy(packet->wire + at + runs, &packet->count, sizeof packet->count);
     PMPI_Issend(packet->wire, (int)(at + runs + sizeof packet->count), MPI_BYTE,
-                team->peers[packet->node], TAG, team->comm, &packet->request);
+                team_peer(team, packet->node), TAG, team->comm, &packet->request);
     packet->state = PACKET_SENT;
     *exchange->call.sent_bytes += packet->size;
 }

@@ -13,11 +13,14 @@ struct sibling_fence {
     struct error *error;
 };
 
-/* Only this process's other handle knows what that open has pending on other nodes. */
+/* Only this process's other handle knows what that open has pending on other nodes. An access with
+ * no end may be a resize, after which they must not count this node's bytes in the size. */
 static int fence_sibling(struct handle *other, void *context)
 {
     struct sibling_fence *fence = context;
-    if (drain_wait_others(other, fence->footprint, fence->error) < 0)
+    if ((fence->footprint->bounds.end == INT64_MAX &&
+         drain_wait_ledger(other, fence->footprint, fence->error) < 0) ||
+        drain_wait_others(other, fence->footprint, fence->error) < 0)
         return -1;
     return fence->refreshes ? refresh_before_read(other, fence->footprint->bounds, fence->error)
                             : 0;
@@ -54,10 +57,10 @@ static const struct footprint *reach_of_read(const struct handle *handle,
                                              struct footprint *longer)
 {
     struct stat status;
-    bool in_doubt = handle->state == HANDLE_STAGED && !leased
-                        ? fence_rule_needs_size(handle_board(handle), &handle->nodes.map,
-                                                handle->team.node, read->bounds)
-                        : read->bytes > 0;
+    bool in_doubt =
+        handle->state == HANDLE_STAGED && !leased
+            ? fence_rule_needs_size(handle_board(handle), &handle->nodes.map, read->bounds)
+            : read->bytes > 0;
     if (!in_doubt || (fstat(handle->file.fd, &status) == 0 && status.st_size >= read->bounds.end))
         return read;
     *longer = footprint_of_range((struct range){read->bounds.start, INT64_MAX});
@@ -123,7 +126,7 @@ static int fence_across_nodes(struct handle *handle, const struct footprint *foo
     struct footprint longer;
     const struct footprint *reach =
         reading ? reach_of_read(handle, footprint, false, &longer) : footprint;
-    int64_t votes[] = {fence_rule_other_nodes(&handle->nodes.map, team->node, reach, NULL),
+    int64_t votes[] = {fence_rule_mapped(&handle->nodes.map, reach, NOT_IN_OWN_PLACE, NULL),
                        board_leased(handle_board(handle)).end > 0};
     uint8_t sightings = leasing_sightings(&handle->leasing);
     team_reduce(team, votes, COUNT_OF(votes), MPI_MAX);

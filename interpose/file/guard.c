@@ -48,7 +48,7 @@ static int fence_open(struct handle *handle, unsigned flags, struct error *error
         return daemons_fence(&handle->waiting, &handle->unseen_spool, WHOLE_FILE, NULL, error);
     /* Other nodes would count what is cut off as still pending, and so as part of the size. */
     if (fence_range(handle, WHOLE_FILE, error) < 0 ||
-        ((flags & GUARD_CUTS) && drain_wait_ledger(handle, error) < 0))
+        ((flags & GUARD_CUTS) && drain_wait_ledger(handle, &all, error) < 0))
         return -1;
     uint64_t news = refresh_news(handle);
     if ((news == REFRESH_ALWAYS || news != handle->posix_refreshed) &&

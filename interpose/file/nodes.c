@@ -4,19 +4,18 @@
 
 bool nodes_init(struct nodes *nodes, const struct team *team, struct domains domains)
 {
+    pending_init(&nodes->map, team->node, team->nodes, domains);
+    if (team->nodes > 1)
+        nodes->place = tree_place(team->node, team->nodes);
     nodes->of_ranks =
         calloc(team->node_rank == 0 ? (size_t)team->node_size : 1, sizeof *nodes->of_ranks);
-    nodes->of_nodes = calloc(team->nodes, sizeof *nodes->of_nodes);
     nodes->exchange = exchange_new();
-    return pending_init(&nodes->map, team->nodes, domains) && nodes->of_ranks && nodes->of_nodes &&
-           nodes->exchange;
+    return nodes->of_ranks && nodes->exchange;
 }
 
 void nodes_free(struct nodes *nodes)
 {
-    pending_free(&nodes->map);
     free(nodes->of_ranks);
-    free(nodes->of_nodes);
     exchange_free(nodes->exchange);
     *nodes = (struct nodes){.map.empty = true};
 }
@@ -25,21 +24,44 @@ void nodes_free(struct nodes *nodes)
 static struct write_summary sum_up_node(const struct nodes *nodes, const struct board *board,
                                         int ranks)
 {
-    struct write_summary node = {.stopped = board->stopped,
-                                 .drained_call = board->drained_call,
-                                 .leased = board_leased(board)};
-    if (!board_overlaps(board, WHOLE_FILE))
-        node.drained_call = nodes->calls;
-    else if (board->unmapped)
-        node.conflicts = CONFLICT_UNMAPPED;
+    uint64_t drained_call = board->drained_call;
+    bool pending = board_overlaps(board, WHOLE_FILE);
+    struct write_summary node =
+        summary_of_node(&nodes->map, &nodes->peak, pending ? drained_call : nodes->calls);
+    node.stopped = board->stopped;
+    node.leased = board_leased(board);
+    node.conflicts = pending && board->unmapped ? CONFLICT_UNMAPPED : 0;
     summary_add_ranks(&node, nodes->of_ranks, ranks);
     return node;
+}
+
+static void pass_along_tree(const struct tree_place *place, struct team *team,
+                            struct write_summary own, struct write_summary sides[SIDES])
+{
+    struct tree_news news = {.own = own, .child = {SUMMARY_OF_NONE, SUMMARY_OF_NONE}};
+    for (int i = 0; i < TREE_CHILDREN; i++)
+        if (place->child[i] != TREE_NONE)
+            team_swap(team, place->child[i], NULL, 0, &news.child[i], sizeof news.child[i]);
+    if (place->is_root) {
+        struct surroundings theirs = tree_for_other_root(place, &news);
+        team_swap(team, place->parent, &theirs, sizeof theirs, &news.outside, sizeof news.outside);
+    } else {
+        struct write_summary row = tree_for_parent(&news);
+        team_swap(team, place->parent, &row, sizeof row, &news.outside, sizeof news.outside);
+    }
+    tree_sides(&news, sides);
+    for (int i = 0; i < TREE_CHILDREN; i++) {
+        if (place->child[i] == TREE_NONE)
+            continue;
+        struct surroundings around = tree_for_child(&news, sides, i);
+        team_swap(team, place->child[i], &around, sizeof around, NULL, 0);
+    }
 }
 
 struct write_total nodes_share(struct nodes *nodes, struct team *team, struct board *board,
                                const struct footprint *footprint, bool may_be_hole)
 {
-    struct write_summary mine = summary_of_rank(&nodes->map, team->node, footprint);
+    struct write_summary mine = summary_of_rank(&nodes->map, footprint);
     mine.conflicts |= may_be_hole ? 0 : CONFLICT_HOLE;
     MPI_Request request;
     if (team->node_size == 1)
@@ -47,37 +69,39 @@ struct write_total nodes_share(struct nodes *nodes, struct team *team, struct bo
     else if (PMPI_Igather(&mine, sizeof mine, MPI_BYTE, nodes->of_ranks, sizeof mine, MPI_BYTE, 0,
                           team->node_comm, &request) == MPI_SUCCESS)
         team_wait(team, &request);
-    if (team->node_rank == 0) {
-        mine = sum_up_node(nodes, board, team->node_size);
-        if (PMPI_Iallgather(&mine, sizeof mine, MPI_BYTE, nodes->of_nodes, sizeof mine, MPI_BYTE,
-                            team->leaders, &request) == MPI_SUCCESS)
-            team_wait(team, &request);
-    }
-    team_broadcast_in_node(team, nodes->of_nodes, team->nodes * sizeof mine);
+    if (team->node_rank == 0)
+        pass_along_tree(&nodes->place, team, sum_up_node(nodes, board, team->node_size),
+                        nodes->sides);
+    team_broadcast_in_node(team, nodes->sides, sizeof nodes->sides);
 
-    for (uint32_t node = 0; node < team->nodes; node++)
-        pending_mark(&nodes->map, node, nodes->of_nodes[node].drained_call);
-    pending_prune(&nodes->map);
-    struct write_total total = summary_total(nodes->of_nodes, team->nodes, nodes->calls);
+    struct write_total total = summary_total(nodes->sides, SIDES, nodes->calls);
+    summary_mark(&nodes->map, &nodes->peak, nodes->sides, &total);
     if (total.stopped > board->stopped)
         board->stopped = total.stopped;
     return total;
 }
 
-static bool mark_drained(void *map, uint32_t node, const struct ledger_page *page)
+/* A resize through another handle, or a guard, may have cut the peak off. It first waited for the
+ * ledger to show those bytes drained. */
+int64_t nodes_pending_end(struct nodes *nodes, const struct pfs_file *file)
 {
-    pending_mark(map, node, page->drained_call);
-    return false;
-}
-
-void nodes_read_ledger(struct nodes *nodes, const struct pfs_file *file)
-{
+    struct node_calls holder = nodes->peak.holder;
     struct ledger ledger;
+    struct ledger_page page;
     struct error ignored;
-    if (nodes->map.empty || ledger_open(&file->ledger, &ledger, &ignored) < 0)
-        return;
-    if (ledger.header.open_id == file->open_id)
-        (void)ledger_find_page(&ledger, 0, nodes->map.nodes, mark_drained, &nodes->map, &ignored);
+    if (nodes->peak.end == 0 || holder.first == nodes->map.node ||
+        pending_is_drained(&nodes->map, holder))
+        return 0;
+    if (ledger_open(&file->ledger, &ledger, &ignored) < 0)
+        return nodes->peak.end;
+    bool drained = ledger.header.open_id == file->open_id &&
+                   ledger_read_page(&ledger, holder.first, &page, &ignored) == 0 &&
+                   page.drained_call >= holder.call;
     ledger_close(&ledger);
+    if (!drained)
+        return nodes->peak.end;
+    holder.call = page.drained_call;
+    pending_mark(&nodes->map, holder);
     pending_prune(&nodes->map);
+    return 0;
 }

@@ -44,7 +44,7 @@ bool read_together_meets_logs(struct handle *handle, const struct footprint *foo
     struct team *team = &handle->team;
     staging_barrier(&handle->staging, team);
     int64_t votes[] = {
-        fence_rule_elsewhere(&handle->nodes.map, team->node, footprint, NULL),
+        fence_rule_mapped(&handle->nodes.map, footprint, ELSEWHERE, NULL),
         footprint->bytes > 0 && fence_would_drain(handle, footprint),
         drains_for_size(handle, INT64_MAX),
         footprint_is_fine(footprint),

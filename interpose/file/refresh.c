@@ -48,8 +48,8 @@ void refresh_pages(struct handle *handle, struct range range)
         return;
     uint64_t news = refresh_news(handle);
     bool knows = handle->state == HANDLE_STAGED && news != REFRESH_ALWAYS;
-    struct range old = refresh_rule(file->filesystem, knows ? &nodes->map : NULL, handle->team.node,
-                                    news, &nodes->refreshed, range);
+    struct range old =
+        refresh_rule(file->filesystem, knows ? &nodes->map : NULL, news, &nodes->refreshed, range);
     drop_in_turn(file, handle_board(handle), old);
 }
 

@@ -30,10 +30,7 @@ static int raise_to_leased(struct handle *handle, struct sizing *sizing)
 static int raise_to_pending(struct handle *handle, void *context)
 {
     struct sizing *sizing = context;
-    /* A resize through another handle may have cut off what the map still lists. That handle first
-     * waited for the ledger to show those bytes drained. */
-    nodes_read_ledger(&handle->nodes, &handle->file);
-    int64_t elsewhere = pending_end(&handle->nodes.map, handle->team.node);
+    int64_t elsewhere = nodes_pending_end(&handle->nodes, &handle->file);
     int64_t here = board_pending_end(handle_board(handle));
     sizing->end = MAX(sizing->end, MAX(elsewhere, here));
     return raise_to_leased(handle, sizing);

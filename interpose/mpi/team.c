@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { SPINS = 200, YIELD_NS = 2000000, LONGEST_SLEEP_NS = 500000, UNUSED_TAG = 32000 };
 
@@ -57,27 +58,38 @@ bool team_settle(struct team *team)
     return true;
 }
 
-/* Peers are spread over each node's ranks, so that no one rank takes all that comes in. */
-static bool choose_peers(struct team *team)
+/* Only a leader has a row for each node, and only for a moment. */
+static bool make_roster(struct team *team)
 {
-    size_t nodes = MAX(team->nodes, 1);
-    team->peers = calloc(nodes, sizeof *team->peers);
-    int *node_of = malloc((size_t)team->size * sizeof *node_of);
-    int *sizes = calloc(nodes, sizeof *sizes), *seen = calloc(nodes, sizeof *seen);
-    bool ready = team->peers && node_of && sizes && seen;
+    bool leads = team->node_rank == 0;
+    int *ranks = malloc((size_t)team->node_size * sizeof *ranks);
+    struct roster_row *rows = malloc((leads ? MAX(team->nodes, 1) : 1) * sizeof *rows);
+    bool ready = ranks && rows;
     if (!team_any(team, !ready) && ready) {
-        int node = (int)team->node;
-        PMPI_Allgather(&node, 1, MPI_INT, node_of, 1, MPI_INT, team->comm);
-        for (int rank = 0; rank < team->size; rank++)
-            sizes[node_of[rank]]++;
-        for (int rank = 0; rank < team->size; rank++)
-            if (seen[node_of[rank]]++ == (team->node_rank + node) % sizes[node_of[rank]])
-                team->peers[node_of[rank]] = rank;
+        PMPI_Gather(&team->rank, 1, MPI_INT, ranks, 1, MPI_INT, 0, team->node_comm);
+        if (leads) {
+            struct roster_row own = roster_of_node((int)team->node, ranks, team->node_size);
+            PMPI_Allgather(&own, sizeof own, MPI_BYTE, rows, sizeof own, MPI_BYTE, team->leaders);
+            team->roster_rows = roster_merge(rows, (int)team->nodes);
+        }
+        team_broadcast_in_node(team, &team->roster_rows, sizeof team->roster_rows);
+        size_t size = (size_t)MAX(team->roster_rows, 1) * sizeof *rows;
+        team->roster = malloc(size);
+        if (team->roster && leads)
+            memcpy(team->roster, rows, size);
+        if (!team_any(team, !team->roster))
+            team_broadcast_in_node(team, team->roster, size);
     }
-    free(node_of);
-    free(sizes);
-    free(seen);
-    return ready;
+    free(ranks);
+    free(rows);
+    return team->roster;
+}
+
+/* Peers are spread over each node's ranks, so that no one rank takes all that comes in. */
+int team_peer(const struct team *team, uint32_t node)
+{
+    return roster_pick(team->roster, team->roster_rows, (int)node,
+                       team->node_rank + (int)team->node);
 }
 
 bool team_split(struct team *team, uint64_t node_id)
@@ -104,7 +116,7 @@ bool team_split(struct team *team, uint64_t node_id)
     team_broadcast_in_node(team, place, sizeof place);
     team->node = (uint32_t)place[0];
     team->nodes = (uint32_t)place[1];
-    return choose_peers(team);
+    return make_roster(team);
 }
 
 void team_free(struct team *team)
@@ -114,8 +126,8 @@ void team_free(struct team *team)
     if (team->owns_comm)
         drop(&team->comm);
     team->comm = MPI_COMM_NULL;
-    free(team->peers);
-    team->peers = NULL;
+    free(team->roster);
+    team->roster = NULL;
 }
 
 void team_progress(const struct team *team)
@@ -194,6 +206,20 @@ void team_broadcast_in_node(struct team *team, void *data, size_t size)
     if (team->node_size > 1)
         broadcast(team, team->node_comm == MPI_COMM_NULL ? team->comm : team->node_comm, 0, data,
                   size);
+}
+
+void team_swap(struct team *team, uint32_t node, const void *sent, size_t sent_size, void *received,
+               size_t received_size)
+{
+    MPI_Request receiving, sending;
+    if (received_size)
+        PMPI_Irecv(received, (int)received_size, MPI_BYTE, (int)node, 0, team->leaders, &receiving);
+    if (sent_size) {
+        PMPI_Isend(sent, (int)sent_size, MPI_BYTE, (int)node, 0, team->leaders, &sending);
+        team_wait(team, &sending);
+    }
+    if (received_size)
+        team_wait(team, &receiving);
 }
 
 void team_reduce(struct team *team, int64_t *values, int count, MPI_Op operation)

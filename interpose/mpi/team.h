@@ -3,6 +3,7 @@
 #pragma once
 
 #include "interpose/mpi/real.h"
+#include "interpose/mpi/roster.h"
 
 #include <pthread.h>
 
@@ -18,7 +19,8 @@ struct team {
     uint32_t node, nodes;
     int node_rank, node_size;
     MPI_Comm node_comm, leaders; /* only with several nodes; `leaders` only on those */
-    int *peers;                  /* for each node, the rank that takes this rank's bytes */
+    struct roster_row *roster;
+    int roster_rows;
 };
 
 void team_borrow(struct team *team, MPI_Comm comm, pthread_mutex_t *lock);
@@ -28,6 +30,8 @@ bool team_settle(struct team *team);
 /* Groups the ranks by `node_id`. Collective; false if MPI or this rank is out of room. */
 bool team_split(struct team *team, uint64_t node_id);
 void team_free(struct team *team);
+/* The rank of that node that takes this rank's bytes. */
+int team_peer(const struct team *team, uint32_t node);
 
 /* One step of a wait. Spins at first, then yields, then sleeps, and keeps MPI's progress going. */
 struct patience {
@@ -43,6 +47,9 @@ void team_barrier(struct team *team);
 void team_broadcast(struct team *team, void *data, size_t size);
 /* From each leader to its node. */
 void team_broadcast_in_node(struct team *team, void *data, size_t size);
+/* Between two leaders: sends to the node's, and receives from it. A size of 0 leaves that out. */
+void team_swap(struct team *team, uint32_t node, const void *sent, size_t sent_size, void *received,
+               size_t received_size);
 void team_reduce(struct team *team, int64_t *values, int count, MPI_Op operation);
 /* The sum of `value` over the lower ranks. */
 int64_t team_sum_below(struct team *team, int64_t value);

@@ -4,13 +4,10 @@
 #include "interpose/order/pending.h"
 #include "interpose/types/stream.h"
 
-/* Whether another node than `node` may hold some of the bytes. Unless `calls` is NULL, it raises
- * each node's element to the call that the node must drain first. */
-bool fence_rule_other_nodes(const struct pending_map *map, uint32_t node,
-                            const struct footprint *footprint, uint64_t *calls);
-/* The same for a read from the logs, to which the node's own file domains are no obstacle. */
-bool fence_rule_elsewhere(const struct pending_map *map, uint32_t node,
-                          const struct footprint *footprint, uint64_t *calls);
+/* pending_overlaps for a whole access. To a read from the logs, only bytes ELSEWHERE are an
+ * obstacle. */
+bool fence_rule_mapped(const struct pending_map *map, const struct footprint *footprint,
+                       enum pending_where where, struct node_calls needed[SIDES]);
 
 /* Whether this node's logs may hold some of them. The board has only the bounds of each log, but
  * the map knows of the gaps where formats such as HDF5 put their metadata. `map` is NULL for a file
@@ -20,7 +17,7 @@ bool fence_rule_own_node(const struct board *board, const struct pending_map *ma
 
 /* A read below pending bytes, but past the file's present end, must find zeros and not the end.
  * Whether bytes are pending so high that the file's size has to be asked. */
-bool fence_rule_needs_size(const struct board *board, const struct pending_map *map, uint32_t node,
+bool fence_rule_needs_size(const struct board *board, const struct pending_map *map,
                            struct range read);
 
 struct fence_cost {

@@ -3,7 +3,7 @@
 /* A fence lets a rank read only what it knows to be drained. So one drop is enough until it learns
  * of another write or drain, and repeated reads keep their cache. */
 struct range refresh_rule(const struct filesystem *filesystem, const struct pending_map *map,
-                          uint32_t node, uint64_t calls, uint64_t *refreshed, struct range read)
+                          uint64_t calls, uint64_t *refreshed, struct range read)
 {
     const struct range nothing = {0, 0};
     if (!(filesystem->stale & STALE_PAGES))
@@ -13,7 +13,7 @@ struct range refresh_rule(const struct filesystem *filesystem, const struct pend
     if (!map || filesystem->writes_whole_pages)
         return read;
     /* Another rank may know of drains that this one does not. */
-    bool for_others = read.end == INT64_MAX && pending_end(map, node) > 0;
+    bool for_others = read.end == INT64_MAX && pending_end(map) > 0;
     uint64_t news = calls + map->advances;
     if (news == *refreshed && !for_others)
         return nothing;

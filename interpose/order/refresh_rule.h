@@ -9,4 +9,4 @@
  * writes so far. `*refreshed` starts at 0, and is this function's memory. A `read` of WHOLE_FILE
  * may be on behalf of other ranks. */
 struct range refresh_rule(const struct filesystem *filesystem, const struct pending_map *map,
-                          uint32_t node, uint64_t calls, uint64_t *refreshed, struct range read);
+                          uint64_t calls, uint64_t *refreshed, struct range read);

@@ -63,9 +63,14 @@ static void insert(struct span_set *set, struct span span)
     set->span[set->count++] = span;
 }
 
+/* Runs that lie side by side keep their stride, and so the gaps in which others write. */
 static struct run hull(const struct run *a, const struct run *b)
 {
-    return run_of_range(MIN(a->start, b->start), MAX(run_end(a), run_end(b)));
+    int64_t start = MIN(a->start, b->start);
+    int64_t width = MAX(a->start + a->length, b->start + b->length) - start;
+    if (a->count == b->count && a->stride == b->stride && width < a->stride)
+        return (struct run){start, width, a->stride, a->count};
+    return run_of_range(start, MAX(run_end(a), run_end(b)));
 }
 
 void span_set_coarsen(struct span_set *set, int limit)
@@ -76,7 +81,8 @@ void span_set_coarsen(struct span_set *set, int limit)
         for (int i = 0; i < set->count; i++) {
             for (int j = i + 1; j < set->count; j++) {
                 const struct run *a = &set->span[i].run, *b = &set->span[j].run;
-                int64_t waste = hull(a, b).length - run_bytes(a) - run_bytes(b);
+                struct run both = hull(a, b);
+                int64_t waste = run_bytes(&both) - run_bytes(a) - run_bytes(b);
                 if (waste < least) {
                     least = waste;
                     first = i;

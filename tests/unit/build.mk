@@ -9,7 +9,8 @@ WITHOUT_MPI := $(BUILD)/obj/without_mpi.a
 unit-programs test-programs: $(UNIT_PROGRAMS)
 
 $(WITHOUT_MPI): $(call objects,$(filter-out %/main.c,$(DAEMON_SOURCES) $(CLI_SOURCES)) \
-	$(filter-out interpose/types/datatype%,$(wildcard interpose/types/*.c interpose/order/*.c)))
+	$(filter-out interpose/types/datatype%,$(wildcard interpose/types/*.c interpose/order/*.c)) \
+	interpose/mpi/roster.c)
 	$(RM) $@
 	$(AR) rcs $@ $^
 

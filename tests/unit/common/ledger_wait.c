@@ -72,16 +72,43 @@ static void a_later_opens_ledger_is_not_the_one_waited_for(void **state)
 static void a_fence_waits_only_for_the_calls_that_it_needs(void **state)
 {
     (void)state;
-    static const uint64_t calls[] = {0, 4, 0};
+    static const struct node_calls calls[] = {{1, 2, 4}};
     begin(3, GOAL_CALLS);
     waiter.open_id = OPEN_ID;
     waiter.calls = calls;
+    waiter.call_rows = 1;
     report(1, (struct ledger_page){.state = NODE_OPEN, .drained_call = 3});
     assert_int_equal(step(), LEDGER_WAITING);
     report(1, (struct ledger_page){.state = NODE_OPEN, .drained_call = 4, .pending_bytes = 9});
     assert_int_equal(step(), LEDGER_REACHED);
     report(1, (struct ledger_page){.state = NODE_LOST, .drained_call = 4});
     assert_int_equal(step(), LEDGER_BROKEN);
+}
+
+/* A page that is lost ends any wait that reads it. */
+static void later_looks_read_only_the_pages_still_waited_for(void **state)
+{
+    (void)state;
+    enum { NODES = 40 };
+    static const struct node_calls calls[] = {{1, 20, 4}, {0}, {21, NODES, 4}};
+    for (enum ledger_goal goal = GOAL_COMPLETE; goal <= GOAL_CALLS; goal += GOAL_CALLS) {
+        const struct ledger_page done = {.state = goal ? NODE_OPEN : NODE_DONE, .drained_call = 4};
+        begin(NODES, goal);
+        waiter.calls = calls;
+        waiter.call_rows = COUNT_OF(calls);
+        for (uint32_t node = 0; node < NODES; node++)
+            report(node, node % 30 == 1 ? (struct ledger_page){.state = NODE_OPEN} : done);
+        if (goal == GOAL_CALLS)
+            report(0, (struct ledger_page){.state = NODE_LOST});
+        assert_int_equal(step(), LEDGER_WAITING);
+        report(15, (struct ledger_page){.state = NODE_LOST});
+        report(1, done);
+        assert_int_equal(step(), LEDGER_WAITING);
+        report(31, done);
+        assert_int_equal(step(), goal == GOAL_CALLS ? LEDGER_REACHED : LEDGER_BROKEN);
+        ledger_close(&ledger);
+        require(ledger_remove(&location, OPEN_ID, &error) == 0);
+    }
 }
 
 static void a_node_settles_by_answering_our_ring_or_by_two_more_rounds(void **state)
@@ -213,6 +240,7 @@ int main(void)
         scratch_test(a_file_is_complete_only_when_every_node_says_so),
         scratch_test(a_later_opens_ledger_is_not_the_one_waited_for),
         scratch_test(a_fence_waits_only_for_the_calls_that_it_needs),
+        scratch_test(later_looks_read_only_the_pages_still_waited_for),
         scratch_test(a_node_settles_by_answering_our_ring_or_by_two_more_rounds),
         scratch_test(silence_times_out_but_slowness_does_not),
         scratch_test(faults_name_their_nodes_within_bounds),

@@ -136,6 +136,57 @@ static void other_nodes_hear_of_each_write_and_each_drained_call(void **state)
     write_page();
 }
 
+/* Pages a second from all nodes, if each has news every millisecond. */
+static int64_t rate_of_pages(uint32_t nodes, bool rung)
+{
+    enum { SECONDS = 20 };
+    int64_t pages = 0;
+    begin(nodes);
+    for (int ms = 0; ms < SECONDS * 1000; ms++) {
+        pass_time(1);
+        facts.drained_call++;
+        facts.mtime_ns++;
+        facts.pending = facts.writing = ms / 150 % 2;
+        facts.steady =
+            report_debt_due(&history, facts.pending, nodes, facts.now_ms) <= facts.now_ms;
+        facts.unexplained_ns = facts.wall_ns;
+        history.must_write = rung;
+        if (decide() == REPORT_WRITE) {
+            history.page = page;
+            history.written_ms = history.visited_ms = facts.now_ms;
+            pages++;
+        }
+    }
+    return pages * nodes / SECONDS;
+}
+
+static void all_nodes_together_write_pages_at_a_bounded_rate(void **state)
+{
+    (void)state;
+    for (uint32_t nodes = 100; nodes <= 10000; nodes *= 10) {
+        assert_in_range(rate_of_pages(nodes, false), 1000, 3000);
+        assert_in_range(rate_of_pages(nodes, true), 10000, 21000);
+    }
+}
+
+static void many_nodes_still_tell_at_once_what_safety_rests_on(void **state)
+{
+    (void)state;
+    begin(10000);
+    facts.drained_call = 1;
+    assert_int_equal(decide(), REPORT_WAIT);
+    facts.unexplained_ns = facts.wall_ns;
+    write_page();
+    facts.witnessed_ns = facts.wall_ns;
+    write_page();
+    facts.steady = true;
+    write_page();
+    facts.pending = true;
+    write_page();
+    facts.health = HEALTH_HELD;
+    write_page();
+}
+
 static void the_bell_is_read_often_only_while_others_may_wait(void **state)
 {
     (void)state;
@@ -205,6 +256,8 @@ int main(void)
         cmocka_unit_test(no_page_is_written_before_the_ledger_is_made),
         cmocka_unit_test(one_node_reports_progress_once_a_second_and_no_awaited_close),
         cmocka_unit_test(other_nodes_hear_of_each_write_and_each_drained_call),
+        cmocka_unit_test(all_nodes_together_write_pages_at_a_bounded_rate),
+        cmocka_unit_test(many_nodes_still_tell_at_once_what_safety_rests_on),
         cmocka_unit_test(the_bell_is_read_often_only_while_others_may_wait),
         cmocka_unit_test(
             stuck_logs_of_a_closed_file_are_reported_once_and_only_in_their_own_ledger),

@@ -14,16 +14,9 @@ static int set_up(void **state)
     board.slot[0].drained = 0;
     board.slot[0].low = 100;
     board.slot[0].high = 500;
-    require(pending_init(&map, 2, (struct domains){4096, 1}));
-    pending_add(&map, 0, (struct run){100, 100, 300, 2}, 1);
-    pending_add(&map, 1, run_of_range(600, 700), 2);
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    (void)state;
-    pending_free(&map);
+    pending_init(&map, 0, 2, (struct domains){4096, 1});
+    pending_add(&map, SIDE_OWN, (struct run){100, 100, 300, 2}, 1);
+    pending_add(&map, SIDE_ABOVE, run_of_range(600, 700), 2);
     return 0;
 }
 
@@ -33,10 +26,10 @@ static bool own_node(const struct pending_map *known, int64_t start, int64_t end
     return fence_rule_own_node(&board, known, &footprint);
 }
 
-static bool other_nodes(int64_t start, int64_t end, uint64_t *calls)
+static bool other_nodes(int64_t start, int64_t end, struct node_calls *calls)
 {
     struct footprint footprint = footprint_of_range((struct range){start, end});
-    return fence_rule_other_nodes(&map, 0, &footprint, calls);
+    return fence_rule_mapped(&map, &footprint, NOT_IN_OWN_PLACE, calls);
 }
 
 static void on_one_node_the_bounds_of_the_logs_decide(void **state)
@@ -62,26 +55,26 @@ static void a_gap_in_the_map_spares_a_fence_unless_a_write_is_unmapped(void **st
 static void another_node_is_awaited_up_to_the_call_that_wrote_the_bytes(void **state)
 {
     (void)state;
-    uint64_t calls[2] = {0};
+    struct node_calls calls[SIDES] = {0};
     assert_false(other_nodes(0, 600, calls));
     assert_true(other_nodes(0, 601, calls));
-    assert_int_equal(calls[0], 0);
-    assert_int_equal(calls[1], 2);
-    pending_mark(&map, 1, 1);
+    assert_int_equal(calls[SIDE_OWN].call, 0);
+    assert_int_equal(calls[SIDE_ABOVE].call, 2);
+    pending_mark(&map, (struct node_calls){1, 2, 1});
     assert_true(other_nodes(0, 900, NULL));
-    pending_mark(&map, 1, 2);
+    pending_mark(&map, (struct node_calls){1, 2, 2});
     assert_false(other_nodes(0, 900, NULL));
 }
 
 static void a_read_needs_the_size_only_below_pending_bytes(void **state)
 {
     (void)state;
-    assert_true(fence_rule_needs_size(&board, &map, 0, (struct range){699, 800}));
-    assert_false(fence_rule_needs_size(&board, &map, 0, (struct range){700, 800}));
-    assert_false(fence_rule_needs_size(&board, &map, 0, (struct range){0, 0}));
+    assert_true(fence_rule_needs_size(&board, &map, (struct range){699, 800}));
+    assert_false(fence_rule_needs_size(&board, &map, (struct range){700, 800}));
+    assert_false(fence_rule_needs_size(&board, &map, (struct range){0, 0}));
     pending_mark_all(&map, 2);
-    assert_true(fence_rule_needs_size(&board, &map, 0, (struct range){0, 10}));
-    assert_false(fence_rule_needs_size(&board, &map, 0, (struct range){500, 800}));
+    assert_true(fence_rule_needs_size(&board, &map, (struct range){0, 10}));
+    assert_false(fence_rule_needs_size(&board, &map, (struct range){500, 800}));
 }
 
 static void staging_stops_when_enough_fences_took_most_of_the_time(void **state)
@@ -96,7 +89,7 @@ static void staging_stops_when_enough_fences_took_most_of_the_time(void **state)
         assert_false(fence_cost_add(&cost, 0, now, now + 1));
 }
 
-#define scene_test(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+#define scene_test(name) cmocka_unit_test_setup(name, set_up)
 
 int main(void)
 {

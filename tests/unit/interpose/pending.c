@@ -2,7 +2,7 @@
 #include "interpose/order/pending.h"
 #include "tests/unit/support.h"
 
-enum { SIZE = 400, MOST_NODES = 4 };
+enum { SIZE = 400, MOST_NODES = 6 };
 
 static struct run random_run(uint64_t *seed)
 {
@@ -92,16 +92,15 @@ static void blocks_written_in_turn_stay_one_span_and_never_overlap(void **state)
 {
     (void)state;
     struct pending_map map;
-    require(pending_init(&map, 2, (struct domains){MIB, 1}));
+    pending_init(&map, 1, 2, (struct domains){MIB, 1});
     for (int64_t block = 0; block < 4000; block++) {
-        uint32_t node = block / 2 % 2; /* two ranks a node */
+        bool own = block / 2 % 2; /* two ranks a node */
         struct run run = run_of_range(block * MIB, (block + 1) * MIB);
-        assert_false(pending_overlaps(&map, &run, node, NULL));
-        pending_add(&map, node, run, 1 + (uint64_t)block / 4);
+        assert_false(pending_overlaps(&map, &run, own ? NOT_IN_OWN_PLACE : IN_OWN_PLACE, NULL));
+        pending_add(&map, own ? SIDE_OWN : SIDE_BELOW, run, 1 + (uint64_t)block / 4);
     }
-    assert_true(map.sets[0].count == 1 && map.sets[1].count == 1);
-    assert_int_equal(pending_end(&map, 1), 3998 * MIB);
-    pending_free(&map);
+    assert_true(map.sets[SIDE_BELOW].count == 1 && map.sets[SIDE_OWN].count == 1);
+    assert_int_equal(pending_end(&map), 3998 * MIB);
 }
 
 struct model {
@@ -109,6 +108,11 @@ struct model {
     uint64_t calls[MOST_NODES + 1][SIZE]; /* the row after the last node's is the domains' */
     uint64_t drained[MOST_NODES];
 };
+
+static enum side side_of(const struct pending_map *map, uint32_t node)
+{
+    return node < map->node ? SIDE_BELOW : node == map->node ? SIDE_OWN : SIDE_ABOVE;
+}
 
 static uint32_t holder(const struct model *model, uint32_t row, int64_t at)
 {
@@ -118,36 +122,43 @@ static uint32_t holder(const struct model *model, uint32_t row, int64_t at)
                        : domains_owner(model->map.domains, nodes, at / model->map.domains.size);
 }
 
-static void check_query(const struct model *model, const struct run *run, uint32_t left_out)
+static void check_query(const struct model *model, const struct run *run, enum pending_where where)
 {
     const struct pending_map *map = &model->map;
-    uint32_t except = left_out < map->nodes    ? left_out
-                      : left_out == map->nodes ? PENDING_DOMAINS
-                                               : PENDING_NOBODY;
-    uint64_t needed[MOST_NODES] = {0}, asked[SIZE] = {0};
-    bool found = pending_overlaps(map, run, except, needed), any = false;
-    int64_t end = pending_end(map, except);
-    assert_int_equal(pending_overlaps(map, run, except, NULL), found);
+    struct node_calls needed[SIDES] = {0};
+    uint64_t asked[SIZE] = {0};
+    bool found = pending_overlaps(map, run, where, needed), any = false;
+    int64_t end = pending_end(map);
+    assert_int_equal(pending_overlaps(map, run, where, NULL), found);
     paint(asked, run, 1);
     for (uint32_t row = 0; row <= map->nodes; row++) {
-        for (int64_t at = 0; row != left_out && at < SIZE; at++) {
+        for (int64_t at = 0; at < SIZE; at++) {
             uint32_t node = holder(model, row, at);
             uint64_t call = model->calls[row][at];
-            if (call > model->drained[node])
-                require(at < end && (!asked[at] || (found && needed[node] >= call)));
+            if (call <= model->drained[node])
+                continue;
+            bool own = node == map->node;
+            enum pending_where place = row < map->nodes
+                                           ? (own ? IN_OWN_PLACE : IN_OTHERS_PLACES)
+                                           : (own ? IN_OWN_DOMAINS : IN_OTHERS_DOMAINS);
+            struct node_calls need = needed[side_of(map, node)];
+            require(at < end || place == IN_OWN_PLACE);
+            if (asked[at] && (where & place))
+                require(found && need.first <= node && node < need.end && need.call >= call);
         }
     }
-    for (uint32_t node = 0; node < map->nodes; node++) {
-        assert_true(needed[node] == 0 || needed[node] > model->drained[node]);
-        any |= needed[node] != 0;
+    for (int side = 0; side < SIDES; side++) {
+        assert_true(needed[side].call == 0 || !pending_is_drained(map, needed[side]));
+        any |= needed[side].call != 0;
     }
     assert_int_equal(any, found);
 }
 
-static void mark(struct model *model, uint32_t node, uint64_t call)
+static void mark(struct model *model, struct node_calls drained)
 {
-    pending_mark(&model->map, node, call);
-    model->drained[node] = MAX(model->drained[node], call);
+    pending_mark(&model->map, drained);
+    for (uint32_t node = drained.first; node < drained.end; node++)
+        model->drained[node] = MAX(model->drained[node], drained.call);
 }
 
 static void the_map_never_misses_a_pending_byte_however_coarse_it_is(void **state)
@@ -159,28 +170,29 @@ static void the_map_never_misses_a_pending_byte_however_coarse_it_is(void **stat
         struct model model = {0};
         uint32_t nodes = 1 + round % MOST_NODES;
         struct domains domains = {1 + random_below(&seed, 90), 1 + (int64_t)round / MOST_NODES % 5};
-        require(pending_init(&model.map, nodes, domains));
+        pending_init(&model.map, (uint32_t)random_below(&seed, nodes), nodes, domains);
         for (uint64_t call = 1; call <= CALLS; call++) {
-            uint32_t row = (uint32_t)random_below(&seed, nodes + 1);
+            uint32_t row = (uint32_t)random_below(&seed, nodes + 1), first = row % nodes;
+            int set = row < nodes ? (int)side_of(&model.map, row) : PENDING_DOMAINS;
             struct run run = random_run(&seed);
-            pending_add(&model.map, row < nodes ? row : PENDING_DOMAINS, run, call);
+            pending_add(&model.map, set, run, call);
             paint(model.calls[row], &run, call);
             int64_t event = random_below(&seed, 8);
+            uint32_t end = first + 1 + (uint32_t)random_below(&seed, nodes - first);
             if (event == 0)
-                span_set_coarsen(&model.map.sets[row], 1 + (int)random_below(&seed, 3));
+                span_set_coarsen(&model.map.sets[set], 1 + (int)random_below(&seed, 3));
             else if (event == 1)
                 pending_prune(&model.map);
             else if (event == 2)
-                mark(&model, row % nodes, (uint64_t)random_below(&seed, (int64_t)call + 1));
+                mark(&model, (struct node_calls){first, end,
+                                                 (uint64_t)random_below(&seed, (int64_t)call + 1)});
             run = random_run(&seed);
-            check_query(&model, &run, (uint32_t)random_below(&seed, nodes + 2));
+            check_query(&model, &run, (enum pending_where)(1 + random_below(&seed, ANYWHERE)));
         }
-        for (uint32_t node = 0; node < nodes; node++)
-            mark(&model, node, CALLS);
+        mark(&model, (struct node_calls){0, nodes, CALLS});
         pending_prune(&model.map);
         assert_true(model.map.empty);
-        assert_int_equal(pending_end(&model.map, PENDING_NOBODY), 0);
-        pending_free(&model.map);
+        assert_int_equal(pending_end(&model.map), 0);
     }
 }
 
@@ -188,15 +200,15 @@ static void a_read_of_one_domain_waits_for_its_owner_alone(void **state)
 {
     (void)state;
     struct pending_map map;
-    uint64_t calls[3] = {0};
-    require(pending_init(&map, 3, (struct domains){100, 1}));
+    struct node_calls calls[SIDES] = {0};
+    pending_init(&map, 0, 3, (struct domains){100, 1});
     pending_add(&map, PENDING_DOMAINS, run_of_range(0, 900), 5);
     struct run read = run_of_range(400, 500);
-    assert_true(pending_overlaps(&map, &read, PENDING_NOBODY, calls));
-    assert_true(calls[0] == 0 && calls[1] == 5 && calls[2] == 0);
-    pending_mark(&map, 1, 5);
-    assert_false(pending_overlaps(&map, &read, PENDING_NOBODY, NULL));
-    pending_free(&map);
+    assert_true(pending_overlaps(&map, &read, ANYWHERE, calls));
+    assert_true(calls[SIDE_BELOW].call == 0 && calls[SIDE_OWN].call == 0);
+    assert_memory_equal(&calls[SIDE_ABOVE], (&(struct node_calls){1, 2, 5}), sizeof *calls);
+    pending_mark(&map, calls[SIDE_ABOVE]);
+    assert_false(pending_overlaps(&map, &read, ANYWHERE, NULL));
 }
 
 int main(void)

@@ -15,7 +15,7 @@ struct reader {
 static int64_t dropped(struct reader *reader, struct range read)
 {
     struct range range =
-        refresh_rule(reader->filesystem, reader->map, 0, reader->calls, &reader->refreshed, read);
+        refresh_rule(reader->filesystem, reader->map, reader->calls, &reader->refreshed, read);
     return range.end - range.start;
 }
 
@@ -24,10 +24,10 @@ static void a_caching_mount_drops_once_for_each_write_or_drain_that_it_learns_of
     (void)state;
     struct pending_map map;
     struct reader reader = {.filesystem = &caching, .map = &map};
-    require(pending_init(&map, 2, (struct domains){4096, 1}));
+    pending_init(&map, 0, 2, (struct domains){4096, 1});
     assert_int_equal(dropped(&reader, WHOLE_FILE), 0);
 
-    pending_add(&map, 1, run_of_range(100, 200), ++reader.calls);
+    pending_add(&map, SIDE_ABOVE, run_of_range(100, 200), ++reader.calls);
     assert_int_equal(dropped(&reader, small), INT64_MAX);
     assert_int_equal(dropped(&reader, small), 0);
     assert_int_equal(dropped(&reader, WHOLE_FILE), INT64_MAX);
@@ -36,7 +36,6 @@ static void a_caching_mount_drops_once_for_each_write_or_drain_that_it_learns_of
     assert_int_equal(dropped(&reader, small), INT64_MAX);
     pending_mark_all(&map, 1);
     assert_int_equal(dropped(&reader, WHOLE_FILE), 0);
-    pending_free(&map);
 }
 
 static void nfs_and_a_handle_without_a_map_drop_what_they_read_every_time(void **state)

@@ -39,31 +39,33 @@ static void after_many_fences_only_large_or_scattered_writes_are_logged(void **s
                      REASON_disabled);
 }
 
-static struct write_summary node_writing(const struct pending_map *map, uint32_t node,
-                                         struct range first, struct range second)
+static struct write_summary node_writing(const struct pending_map *map, struct range first,
+                                         struct range second)
 {
     struct footprint footprints[] = {footprint_of_range(first), footprint_of_range(second)};
-    struct write_summary sum = {0}, ranks[] = {summary_of_rank(map, node, &footprints[0]),
-                                               summary_of_rank(map, node, &footprints[1])};
+    struct write_summary sum = {0}, ranks[] = {summary_of_rank(map, &footprints[0]),
+                                               summary_of_rank(map, &footprints[1])};
     summary_add_ranks(&sum, ranks, 2);
     return sum;
 }
 
 /* Two nodes of two ranks write four adjacent blocks, node `first` the lower two. */
-static struct route write_blocks(struct pending_map *map, uint32_t first, int64_t block,
+static struct route write_blocks(struct pending_map maps[2], uint32_t first, int64_t block,
                                  uint64_t call)
 {
-    struct write_summary nodes[2];
+    struct write_summary rows[] = {SUMMARY_OF_NONE, {.bytes = 0}, {.bytes = 0}, SUMMARY_OF_NONE};
     for (uint32_t node = 0; node < 2; node++) {
         int64_t at = node == first ? 0 : 2 * block;
-        nodes[node] = node_writing(map, node, (struct range){at, at + block},
-                                   (struct range){at + block, at + 2 * block});
+        rows[1 + node] = node_writing(&maps[node], (struct range){at, at + block},
+                                      (struct range){at + block, at + 2 * block});
     }
-    struct write_total total = summary_total(nodes, 2, call - 1);
+    struct write_total total = summary_total(rows, COUNT_OF(rows), call - 1);
     struct route route = route_across_nodes(&total, 4);
-    if (route.fence_first)
-        pending_mark_all(map, call - 1);
-    summary_enter(map, nodes, route.exchange, call);
+    for (uint32_t node = 0; node < 2; node++) {
+        if (route.fence_first)
+            pending_mark_all(&maps[node], call - 1);
+        summary_enter(&maps[node], &(struct peak){0}, &rows[node], &total, route.exchange, call);
+    }
     return route;
 }
 
@@ -77,16 +79,16 @@ static void assert_route(struct route route, bool exchange, bool fence_first)
 static void nodes_fence_only_when_pending_bytes_would_change_nodes(void **state)
 {
     (void)state;
-    struct pending_map map;
-    require(pending_init(&map, 2, (struct domains){M, 1}));
+    struct pending_map maps[2];
+    for (uint32_t node = 0; node < 2; node++)
+        pending_init(&maps[node], node, 2, (struct domains){M, 1});
     /* A node's two blocks adjoin, and so make one large piece. */
-    assert_route(write_blocks(&map, 0, M / 2, 1), false, false);
-    assert_route(write_blocks(&map, 0, M / 2, 2), false, false);
-    assert_route(write_blocks(&map, 1, M / 2, 3), false, true);
-    assert_route(write_blocks(&map, 0, 4096, 4), true, true);
-    assert_route(write_blocks(&map, 1, 4096, 5), true, false);
-    assert_route(write_blocks(&map, 0, M / 2, 6), false, true);
-    pending_free(&map);
+    assert_route(write_blocks(maps, 0, M / 2, 1), false, false);
+    assert_route(write_blocks(maps, 0, M / 2, 2), false, false);
+    assert_route(write_blocks(maps, 1, M / 2, 3), false, true);
+    assert_route(write_blocks(maps, 0, 4096, 4), true, true);
+    assert_route(write_blocks(maps, 1, 4096, 5), true, false);
+    assert_route(write_blocks(maps, 0, M / 2, 6), false, true);
 }
 
 static void unmapped_writes_fence_an_exchange_and_one_stopped_node_stops_all(void **state)
