@@ -19,6 +19,7 @@ from pathlib import Path
 import against
 import chart
 import costs
+import growth
 import libraries
 import overlap
 import restart
@@ -47,6 +48,7 @@ GROUPS: dict[str, Callable[[Rig], Cases]] = {
     "neighbours": costs.neighbours,
     "memory": costs.memory,
     "scaling": costs.scaling,
+    "growth": growth.growth,
 }
 
 

@@ -4,13 +4,18 @@
 
 .PHONY: bench bench-programs
 
-BENCH_PROGRAMS := $(BUILD)/tests/bench/compute
+BENCH_PROGRAMS := $(BUILD)/tests/bench/compute $(BUILD)/tests/bench/planning
 
 $(BUILD)/tests/bench/compute: $(call objects,tests/bench/compute.c)
 	@mkdir -p $(@D)
 	$(LINK) $^ -o $@
 
+$(BUILD)/tests/bench/planning: $(call objects,tests/bench/planning.c) $(BUILD)/obj/without_mpi.a $(COMMON)
+	@mkdir -p $(@D)
+	$(LINK) $^ -o $@
+
 define bench_programs
+BENCH_PROGRAMS += $(BUILD)/tests/bench/$(1)/traffic
 BENCH_PROGRAMS += $(BUILD)/tests/bench/$(1)/job $(BUILD)/tests/bench/$(1)/stopwatch.so
 BENCH_PROGRAMS += $(if $(shell $(PKG_CONFIG) --exists hdf5-$(1) 2>/dev/null && echo y),$(BUILD)/tests/bench/$(1)/job-hdf5)
 
@@ -23,6 +28,10 @@ $(BUILD)/obj/$(1)/tests/bench/hdf5_file.o: MPI_INCLUDES_$(1) += \
 $(BUILD)/tests/bench/$(1)/job-hdf5: $(patsubst %,$(BUILD)/obj/$(1)/tests/bench/%.o,main hdf5_file)
 	@mkdir -p $$(@D)
 	$$(MPICC_$(1)) $$(CFLAGS) $$(SANITIZERS) $$^ $$(shell $(PKG_CONFIG) --libs hdf5-$(1)) -o $$@
+
+$(BUILD)/tests/bench/$(1)/traffic: $(patsubst %,$(BUILD)/obj/$(1)/tests/bench/%.o,traffic meter)
+	@mkdir -p $$(@D)
+	$$(MPICC_$(1)) $$(CFLAGS) $$(SANITIZERS) -rdynamic $$^ -o $$@
 
 $(BUILD)/tests/bench/$(1)/stopwatch.so: $(BUILD)/obj/$(1)/tests/bench/stopwatch.o
 	@mkdir -p $$(@D)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from trial import Sample
 
-Unit = Literal["s", "MB/s", "MiB", "s/GiB", ""]
+Unit = Literal["s", "MB/s", "B", "MiB", "s/GiB", ""]
 Comparison = Literal["ratio", "speed-up", "share", "excess", "added", "alone"]
 PHASES = ("open", "write", "sync", "close", "total", "finalize")
 # Worse beyond noise: by this much in the median, and in this share of all pairs of runs.

@@ -185,7 +185,9 @@ class Rig:
             process.wait()
             shutil.rmtree(spool, ignore_errors=True)
 
-    def launch(self, place: Place, mpi: str, ranks: int, nodes: int) -> list[object]:
+    def launch(
+        self, place: Place, mpi: str, ranks: int, nodes: int, timed: bool = True
+    ) -> list[object]:
         """The words that start a command on each rank, in the place's directory."""
         if place.launched and self.options.launcher:
             launcher = self.options.launcher.replace("{nodes}", str(nodes))
@@ -195,7 +197,7 @@ class Rig:
                 "-C",
                 place.stored,
             ]
-        if ranks > len(cores()) or nodes > ranks:
+        if (timed and ranks > len(cores())) or nodes > ranks:
             raise Skip(f"needs {max(ranks, nodes)} ranks, and a core for each")
         launcher = self.variables[f"MPIEXEC_{mpi}"]
         # Ranks on one machine need no network.
@@ -203,6 +205,7 @@ class Rig:
         local += ["OMPI_MCA_oob_tcp_if_include=lo"]
         # Open MPI counts real cores, where the kernel counts hardware threads.
         flags = ["--use-hwthread-cpus", "--bind-to", "none"] if mpi == "openmpi" else []
+        flags += ["--oversubscribe"] if flags and not timed else []
         as_node = [ROOT / "tests/support/as-node", nodes, "block", place.prefix]
         return [*local, launcher, *flags, "-n", ranks, *as_node]
 

@@ -69,6 +69,12 @@ bench() {
     jq -e '.cases[0] | .skipped or .rows[0].spillway.unit == "s/GiB"' results/bench.json
 }
 
+@test "the benchmark counts a call's traffic, which does not grow with the nodes" {
+    bench --rows growth
+    jq -e '.cases | length == 4 and (.[0].rows | length == 6 and all(.verdict == "met")) and
+        all(.[1:][]; .rows[0].spillway.median > 0)' results/bench.json
+}
+
 @test "the benchmark times a restart after each end of a job" {
     mkdir target
     bench --target target --rows restart --nodes 1
