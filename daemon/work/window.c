@@ -69,12 +69,13 @@ void window_paint(struct window *window, const struct run *run, const char *byte
 /* The first bit from `at` on that differs from those of `skip`, or `end`. */
 static int64_t find(const uint64_t *bits, int64_t at, int64_t end, uint64_t skip)
 {
-    for (; at < end; at = (at | 63) + 1) {
-        uint64_t word = (bits[at / 64] ^ skip) >> at % 64;
-        if (word)
-            return MIN(at + __builtin_ctzll(word), end);
-    }
-    return end;
+    if (at >= end)
+        return end;
+    const uint64_t *word = &bits[at / 64], *last = &bits[(end - 1) / 64];
+    uint64_t differs = (*word ^ skip) & UINT64_MAX << at % 64;
+    while (!differs && word < last)
+        differs = *++word ^ skip;
+    return differs ? MIN((word - bits) * 64 + __builtin_ctzll(differs), end) : end;
 }
 
 bool window_next(const struct window *window, int64_t from, struct range *extent)
