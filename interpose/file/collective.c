@@ -43,15 +43,23 @@ static int log_received(void *handle, const struct parcel *parcel, struct error 
     return write_to_log(handle, parcel, error);
 }
 
-static int write_exchanged(struct handle *handle, struct stream *stream, struct error *error)
+static int write_exchanged(struct handle *handle, struct stream *stream,
+                           const struct write_total *total, struct error *error)
 {
+    struct nodes *nodes = &handle->nodes;
     struct exchange_call call = {.team = &handle->team,
-                                 .map = &handle->nodes.map,
+                                 .map = &nodes->map,
                                  .mark = &handle->mark,
                                  .sent_bytes = &handle->tally.sums.exchanged_bytes,
                                  .log = log_received,
-                                 .context = handle};
-    return exchange_run(handle->nodes.exchange, call, stream, error);
+                                 .context = handle,
+                                 .one_domain = route_is_one_domain(total, nodes->map.domains.size)};
+    if (call.one_domain && pending_owner(&nodes->map, total->start) == handle->team.node) {
+        call.arrived = staging_arrivals(&handle->staging);
+        call.awaited =
+            staging_expect(&handle->staging, total->bytes - nodes->sides[SIDE_OWN].bytes);
+    }
+    return exchange_run(nodes->exchange, call, stream, error);
 }
 
 /* Bytes that go to another node must not overtake this node's leased ones either. */
@@ -85,15 +93,14 @@ static int write_across_nodes(struct handle *handle, struct stream *stream,
     if (route.reason == REASON_NONE)
         summary_enter(&nodes->map, &nodes->peak, nodes->sides, &total, route.exchange, call);
     int result = route.exchange
-                     ? write_exchanged(handle, stream, error)
+                     ? write_exchanged(handle, stream, &total, error)
                      : write_in_place(handle, stream, footprint->bounds, route.reason, error);
     link->slot->logged_call = call;
     link_ring(link);
-    /* Bytes logged in place are in the map, so a fence can wait for them. Others' are not until
-     * they have arrived, and a write must not return before its bytes are safe. */
+    /* Logged bytes are in the map, so a fence can wait for them. Direct ones are not. */
     if (result == 0)
         error->code = 0;
-    return route.exchange || route.reason != REASON_NONE ? team_agree(team, error) : result;
+    return route.reason != REASON_NONE ? team_agree(team, error) : result;
 }
 
 int collective_write(struct handle *handle, struct stream *stream,

@@ -1,13 +1,15 @@
 /* Senders push packets of runs and bytes, and receivers log them as they come; the daemon sorts and
- * merges later. Sends are synchronous and buffers few, so no rank is flooded. Nobody knows how many
- * packets to expect: a rank enters a nonblocking barrier when its own have been received, and keeps
- * receiving until that barrier ends. */
+ * merges later. A packet is answered once it is logged, and buffers are few, so no rank is flooded.
+ *
+ * In general nobody knows how many packets to expect: a rank enters a nonblocking barrier when its
+ * own have been answered, and keeps receiving until that barrier ends. But a call within one domain
+ * has one owner, which knows how many bytes will come. It needs no collective. */
 #include "interpose/file/exchange.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { PACKETS = 8, PACKET_PAYLOAD = 512 * 1024, TAG = 1 };
+enum { PACKETS = 8, PACKET_PAYLOAD = 512 * 1024, TAG = 1, ANSWER_TAG = 2 };
 
 /* On the wire: the bytes, padded to 8; the runs; their count. */
 enum { PACKET_SIZE = PACKET_PAYLOAD + STREAM_MAX_RUNS * sizeof(struct run) + sizeof(int64_t) };
@@ -15,7 +17,8 @@ enum { PACKET_SIZE = PACKET_PAYLOAD + STREAM_MAX_RUNS * sizeof(struct run) + siz
 struct packet {
     enum { PACKET_FREE, PACKET_FILLING, PACKET_SENT } state;
     uint32_t node;
-    MPI_Request request;
+    MPI_Request sending, answering;
+    struct error answer; /* nothing is sent of one that is good */
     int64_t size, count;
     struct run runs[STREAM_MAX_RUNS];
     _Alignas(8) char wire[PACKET_SIZE];
@@ -64,8 +67,13 @@ static bool receive(struct exchange *exchange)
     PMPI_Imrecv(exchange->received, PACKET_SIZE, MPI_BYTE, &message, &request);
     team_wait(team, &request);
     const int64_t *count = (const int64_t *)(exchange->received + size) - 1;
-    log_parcel(exchange, &(struct parcel){(const struct run *)count - *count, (int)*count,
-                                          exchange->received});
+    struct parcel parcel = {(const struct run *)count - *count, (int)*count, exchange->received};
+    log_parcel(exchange, &parcel);
+    PMPI_Isend(&exchange->error, exchange->error.code ? sizeof exchange->error : 0, MPI_BYTE,
+               status.MPI_SOURCE, ANSWER_TAG, team->comm, &request);
+    team_wait(team, &request);
+    if (exchange->call.arrived)
+        *exchange->call.arrived += (uint64_t)parcel_bytes(&parcel);
     return true;
 }
 
@@ -86,8 +94,12 @@ static void send_packet(struct exchange *exchange, struct packet *packet)
     size_t runs = (size_t)packet->count * sizeof *packet->runs;
     memcpy(packet->wire + at, packet->runs, runs);
     memcpy(packet->wire + at + runs, &packet->count, sizeof packet->count);
-    PMPI_Issend(packet->wire, (int)(at + runs + sizeof packet->count), MPI_BYTE,
-                team_peer(team, packet->node), TAG, team->comm, &packet->request);
+    int peer = team_peer(team, packet->node);
+    PMPI_Isend(packet->wire, (int)(at + runs + sizeof packet->count), MPI_BYTE, peer, TAG,
+               team->comm, &packet->sending);
+    packet->answer.code = 0;
+    PMPI_Irecv(&packet->answer, sizeof packet->answer, MPI_BYTE, peer, ANSWER_TAG, team->comm,
+               &packet->answering);
     packet->state = PACKET_SENT;
     *exchange->call.sent_bytes += packet->size;
 }
@@ -100,9 +112,13 @@ static int reap(struct exchange *exchange)
          packet++) {
         int done = 0;
         if (packet->state == PACKET_SENT)
-            PMPI_Test(&packet->request, &done, MPI_STATUS_IGNORE);
-        if (done)
+            PMPI_Test(&packet->answering, &done, MPI_STATUS_IGNORE);
+        if (done) {
+            team_wait(exchange->call.team, &packet->sending);
+            if (packet->answer.code && !exchange->error.code)
+                exchange->error = packet->answer;
             packet->state = PACKET_FREE;
+        }
         sent += packet->state == PACKET_SENT;
     }
     return sent;
@@ -188,6 +204,23 @@ static void distribute(struct exchange *exchange, const struct parcel *parcel)
     log_own(exchange);
 }
 
+static void serve_to_the_end(struct exchange *exchange)
+{
+    const struct exchange_call *call = &exchange->call;
+    struct patience patience = {0};
+    while (reap(exchange) > 0)
+        serve(exchange, &patience);
+    if (call->one_domain) {
+        while (call->arrived && *call->arrived < call->awaited)
+            serve(exchange, &patience);
+        return;
+    }
+    MPI_Request barrier;
+    PMPI_Ibarrier(call->team->comm, &barrier);
+    for (int done = 0; PMPI_Test(&barrier, &done, MPI_STATUS_IGNORE), !done;)
+        serve(exchange, &patience);
+}
+
 int exchange_run(struct exchange *exchange, struct exchange_call call, struct stream *stream,
                  struct error *error)
 {
@@ -202,14 +235,7 @@ int exchange_run(struct exchange *exchange, struct exchange_call call, struct st
     for (struct packet *packet = exchange->packets; packet < exchange->packets + PACKETS; packet++)
         if (packet->state == PACKET_FILLING)
             send_packet(exchange, packet);
-
-    struct patience patience = {0};
-    while (reap(exchange) > 0)
-        serve(exchange, &patience);
-    MPI_Request barrier;
-    PMPI_Ibarrier(call.team->comm, &barrier);
-    for (int done = 0; PMPI_Test(&barrier, &done, MPI_STATUS_IGNORE), !done;)
-        serve(exchange, &patience);
+    serve_to_the_end(exchange);
     if (!exchange->error.code)
         return 0;
     call.mark->spoiled = true;

@@ -21,8 +21,13 @@ struct exchange_call {
     int64_t *sent_bytes;
     int (*log)(void *context, const struct parcel *parcel, struct error *error);
     void *context;
+    bool one_domain;
+    /* Then, on its owner: a count that the node's ranks share, and its value when they have added
+     * all the bytes that other nodes send. */
+    _Atomic uint64_t *arrived;
+    uint64_t awaited;
 };
 
-/* Collective. On return this rank has logged all that was sent to it. */
+/* Collective. On return its own bytes are logged somewhere, and so is all that was sent to it. */
 int exchange_run(struct exchange *exchange, struct exchange_call call, struct stream *stream,
                  struct error *error);

@@ -29,13 +29,23 @@ int staging_append(struct staging *staging, struct unwritten *rest, int64_t *log
     return cause.code;
 }
 
+_Atomic uint64_t *staging_arrivals(const struct staging *staging)
+{
+    return &staging->link.board->slot[staging->leader_slot].arrivals;
+}
+
+uint64_t staging_expect(struct staging *staging, int64_t more)
+{
+    return staging->expected += (uint64_t)more;
+}
+
 /* The ranks meet on the board, which costs a fraction of MPI's barrier. */
 void staging_barrier(struct staging *staging, struct team *team)
 {
     if (team->node_size == 1)
         return;
-    _Atomic uint64_t *arrivals = &staging->link.board->slot[staging->leader_slot].arrivals;
-    uint64_t all = ++staging->barriers * (uint64_t)team->node_size;
+    _Atomic uint64_t *arrivals = staging_arrivals(staging);
+    uint64_t all = staging_expect(staging, team->node_size);
     struct patience patience = {0};
     for (uint64_t arrived = ++*arrivals; arrived < all; arrived = *arrivals)
         team_pause(team, &patience);

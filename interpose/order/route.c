@@ -38,3 +38,8 @@ struct route route_across_nodes(const struct write_total *total, int ranks)
     route.fence_first = (total->conflicts & conflicts) && !total->all_drained;
     return route;
 }
+
+bool route_is_one_domain(const struct write_total *total, int64_t domain_size)
+{
+    return total->bytes > 0 && total->start / domain_size == (total->end - 1) / domain_size;
+}

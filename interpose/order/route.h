@@ -23,3 +23,5 @@ struct route {
 
 /* A collective write on several nodes. All ranks have the same total, so they take one route. */
 struct route route_across_nodes(const struct write_total *total, int ranks);
+/* Whether it has bytes, and all of them lie in one file domain. */
+bool route_is_one_domain(const struct write_total *total, int64_t domain_size);

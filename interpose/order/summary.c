@@ -105,6 +105,7 @@ struct write_total summary_total(const struct write_summary *rows, uint32_t coun
         add_row(&all, &rows[i]);
     return (struct write_total){.bytes = all.bytes,
                                 .pieces = all.pieces,
+                                .start = all.bounds.start,
                                 .end = all.bounds.end,
                                 .last_node = all.last_node,
                                 .conflicts = all.conflicts,

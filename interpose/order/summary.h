@@ -37,7 +37,7 @@ struct write_summary {
 /* What all nodes write. Unlike the spans, it does not depend on how they were grouped. */
 struct write_total {
     int64_t bytes, pieces;
-    int64_t end;
+    int64_t start, end;
     uint32_t last_node;
     uint32_t conflicts;
     enum stop_reason stopped;

@@ -188,6 +188,14 @@ int64_t view_piece(const struct layout *view)
     return known ? footprint.bytes / footprint.pieces : INT64_MAX;
 }
 
+int64_t parcel_bytes(const struct parcel *parcel)
+{
+    int64_t bytes = 0;
+    for (int i = 0; i < parcel->count; i++)
+        bytes += run_bytes(&parcel->runs[i]);
+    return bytes;
+}
+
 struct range parcel_bounds(const struct parcel *parcel)
 {
     struct range bounds = {INT64_MAX, 0};

@@ -68,4 +68,5 @@ bool footprint_is_fine(const struct footprint *footprint);
  * does not ascend. */
 int64_t view_piece(const struct layout *view);
 
+int64_t parcel_bytes(const struct parcel *parcel);
 struct range parcel_bounds(const struct parcel *parcel);

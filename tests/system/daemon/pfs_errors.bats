@@ -194,3 +194,15 @@ teardown() {
     common_teardown
     [[ -z ${OTHER-} ]] || rm -rf "$OTHER"
 }
+
+@test "bytes that their domain's owner can neither log nor write fail on the rank that sent them" {
+    local start
+    NODES=2 start_nodes "$FAULTY"
+    rules "ENOSPC allocate */logs/*" "EIO write $FILE"
+    # Within the first domain, and across its end.
+    for start in 0 4094K; do
+        NODES=2 PRELOAD=$BUILD/tests/preloads/faults.so run -1 job create "$FILE" write 1 $start 8K close
+        assert_all_fail write MPI_ERR_IO
+    done
+    (($(reported exchanged_bytes) > 0))
+}

@@ -120,6 +120,21 @@ static void a_conflict_needs_no_fence_once_all_nodes_have_drained(void **state)
     assert_route(route_across_nodes(&total, 2), false, false);
 }
 
+static void a_call_lies_in_one_domain_up_to_its_last_byte(void **state)
+{
+    (void)state;
+    struct write_summary nodes[] = {{.bytes = 8, .bounds = {M, M + 8}},
+                                    {.bytes = 0},
+                                    {.bytes = 8, .bounds = {2 * M - 8, 2 * M}}};
+    struct write_total total = summary_total(nodes, 3, 0);
+    assert_true(route_is_one_domain(&total, M));
+    nodes[2].bounds.end++;
+    total = summary_total(nodes, 3, 0);
+    assert_false(route_is_one_domain(&total, M));
+    total = summary_total(&nodes[1], 1, 0);
+    assert_false(route_is_one_domain(&total, M));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -128,6 +143,7 @@ int main(void)
         cmocka_unit_test(nodes_fence_only_when_pending_bytes_would_change_nodes),
         cmocka_unit_test(unmapped_writes_fence_an_exchange_and_one_stopped_node_stops_all),
         cmocka_unit_test(a_conflict_needs_no_fence_once_all_nodes_have_drained),
+        cmocka_unit_test(a_call_lies_in_one_domain_up_to_its_last_byte),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
