@@ -1,5 +1,6 @@
 #include "interpose/file/closed.h"
 
+#include "common/base/path.h"
 #include "common/base/sys.h"
 
 #include <errno.h>
@@ -126,7 +127,7 @@ void closed_refresh_as(const struct closed *closed, const char *name)
 void closed_release(struct closed *closed)
 {
     if (closed->guarded)
-        closed_refresh_as(closed, strrchr(closed->file.path, '/') + 1);
+        closed_refresh_as(closed, path_last_name(closed->file.path));
     if (closed->guarded && closed->renames.defers && may_be_stale(closed))
         closed->stale_until_ms = now_ms() + STALE_NAMES_MS;
     closed->guarded = false;

@@ -19,14 +19,19 @@ enum {
 };
 
 /* A lock that a mount only pretends to take would not show on another node. */
+static bool leases_work(const struct team *team, struct link *link)
+{
+    struct error ignored;
+    if (team->node_rank != 0)
+        return link_share_leases(link, &ignored) == 0;
+    return link->board->leases.daemon_shares &&
+           (team->node == 0 || lock_is_seen(link->ledger_lock, 0));
+}
+
 void leasing_start(struct leasing *leasing, struct team *team, struct link *link,
                    const struct filesystem *filesystem)
 {
-    struct error ignored;
-    bool works = team->node_rank == 0 ? link->board->leases.daemon_shares &&
-                                            (team->node == 0 || lock_is_seen(link->ledger_lock, 0))
-                                      : link_share_leases(link, &ignored) == 0;
-    if (!team_any(team, !works || filesystem->garbles_relocks))
+    if (!team_any(team, filesystem->garbles_relocks || !leases_work(team, link)))
         *leasing =
             (struct leasing){.link = link, .node = team->node, .nodes = team->nodes, .probe = -1};
 }

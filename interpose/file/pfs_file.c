@@ -74,6 +74,24 @@ int pfs_file_for_reading(struct pfs_file *file)
     return file->read_fd;
 }
 
+/* A mount cuts a read at the size that it has cached, and may not take a new one while the drain
+ * writes. */
+int64_t pfs_file_read(struct pfs_file *file, struct range range, char *bytes, bool others_write)
+{
+    enum { MOST_READS = 4 };
+    int fd = pfs_file_for_reading(file);
+    int64_t size = range.end - range.start;
+    for (int tries = 0; tries < MOST_READS; tries++) {
+        int64_t got = sys_read_at(fd, bytes, (size_t)size, range.start);
+        if (got < 0 || got == size || !others_write || !(file->filesystem->stale & STALE_SIZE))
+            return got;
+        int64_t stored = sys_fresh_size(fd);
+        if (stored <= range.start + got)
+            return stored < 0 ? -1 : got;
+    }
+    return -1;
+}
+
 void pfs_file_close(struct pfs_file *file)
 {
     sys_close(&file->read_fd);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/filesystem.h"
+#include "common/format/entry.h"
 #include "common/ledger/find.h"
 
 #include <sys/stat.h>
@@ -38,6 +39,8 @@ void pfs_file_close(struct pfs_file *file);
 struct ledger_target pfs_file_as_target(const struct pfs_file *file);
 /* A descriptor that lasts until then, or -1. */
 int pfs_file_for_reading(struct pfs_file *file);
+/* Returns how many bytes the target has there, or -1 if that is not certain. */
+int64_t pfs_file_read(struct pfs_file *file, struct range range, char *bytes, bool others_write);
 
 /* Whether RLIMIT_FSIZE and the file system allow a write that ends there. A FUSE mount does not
  * know its server's limit. */

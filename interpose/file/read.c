@@ -54,24 +54,6 @@ bool read_together_meets_logs(struct handle *handle, const struct footprint *foo
     return !elsewhere && (here || (for_size && !fine));
 }
 
-/* Returns how many bytes the target has there, or -1. A mount cuts a read at the size that it has
- * cached, and may not take a new one while the drain writes. */
-static int64_t read_target(struct handle *handle, struct range range, char *bytes)
-{
-    struct pfs_file *file = &handle->file;
-    size_t size = (size_t)(range.end - range.start);
-    int fd = pfs_file_for_reading(file);
-    refresh_pages(handle, range);
-    ssize_t got = sys_read_at(fd, bytes, size, range.start);
-    if (got < 0 || (size_t)got == size || !handle->multi_node ||
-        !(file->filesystem->stale & STALE_SIZE))
-        return got;
-    int64_t stored = sys_fresh_size(fd);
-    if (stored > range.start + got)
-        got = sys_read_at(fd, bytes, size, range.start);
-    return stored < 0 || ((size_t)got < size && stored > range.start + got) ? -1 : got;
-}
-
 /* Fills in what is still wanted. Lowers `*end` to the end of the file. */
 static bool read_rest(struct handle *handle, const struct wanted *wanted, char *image, int64_t *end)
 {
@@ -79,7 +61,9 @@ static bool read_rest(struct handle *handle, const struct wanted *wanted, char *
          (next = wanted_next(wanted, next.end, WIDEST_GAP)).end > 0;) {
         char *bytes = image + (next.start - wanted->range.start);
         MPI_Offset size = board_pending_end(handle_board(handle));
-        int64_t got = read_target(handle, next, bytes), reached = next.start + got;
+        refresh_pages(handle, next);
+        int64_t got = pfs_file_read(&handle->file, next, bytes, handle->multi_node);
+        int64_t reached = next.start + got;
         if (got < 0)
             return false;
         if (reached == next.end)

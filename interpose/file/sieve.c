@@ -18,7 +18,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-enum { ALIGNMENT = 4096, MOST_READS = 4 };
+enum { ALIGNMENT = 4096 };
 
 #ifdef MPICH_NAME
 enum { MPI_HAS_TWO_PHASE = true };
@@ -97,24 +97,6 @@ int sieve_give_way(struct handle *handle, struct error *error)
     return direct_publish(&handle->direct, &handle->file, error);
 }
 
-/* A mount cuts a read at the size that it has cached. */
-static bool read_whole(const struct pfs_file *file, struct range range, char *image)
-{
-    int64_t size = range.end - range.start;
-    for (int tries = 0; tries < MOST_READS; tries++) {
-        int64_t got = sys_read_at(file->read_fd, image, (size_t)size, range.start), stored = 0;
-        if (got >= 0 && got < size && (file->filesystem->stale & STALE_SIZE))
-            stored = sys_fresh_size(file->read_fd);
-        if (got < 0 || stored < 0)
-            return false;
-        if (stored <= range.start + got) {
-            memset(image + got, 0, (size_t)(size - got));
-            return true;
-        }
-    }
-    return false;
-}
-
 /* To drop cached pages would not do: it passes over those that another rank is reading ahead. */
 static bool read_past_cache(struct pfs_file *file, struct range range, char *image)
 {
@@ -122,10 +104,12 @@ static bool read_past_cache(struct pfs_file *file, struct range range, char *ima
     bool caches = file->filesystem->stale & STALE_PAGES;
     if (fd < 0 || (caches && fcntl(fd, F_SETFL, O_DIRECT) < 0))
         return false;
-    bool whole = read_whole(file, range, image);
+    int64_t got = pfs_file_read(file, range, image, true);
+    if (got >= 0)
+        memset(image + got, 0, (size_t)(range.end - range.start - got));
     if (caches && fcntl(fd, F_SETFL, 0) < 0)
         sys_close(&file->read_fd);
-    return whole;
+    return got >= 0;
 }
 
 static void count_for_mark(struct mark *mark, struct layout_cursor cursor, int64_t bytes)
