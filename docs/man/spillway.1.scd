@@ -59,7 +59,7 @@ it covers all users. Every command takes *--help*, *--version*,
 	*timeout* setting, ends the wait and is named.
 
 *pause*, *resume*
-	Stop and restart background draining. A read of pending data, a waiting
+	Stop and restart background draining. A fence, a waiting
 	close or a full spool still drains. *pause* starts a daemon if there is
 	none, and lasts until that daemon ends.
 

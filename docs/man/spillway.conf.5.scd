@@ -60,7 +60,7 @@ A rule may set these. Each is shown with its default and its MPI hint.
 	gives the job a daemon of its own, outside the service's limits and view.
 
 *flush* = immediate (local_cache_flush_flag)
-	*onclose* holds the drain until a close, a sync, a read of pending data or a
+	*onclose* holds the drain until a close, a sync, a fence or a
 	full spool needs it.
 
 *discard* = enable (local_cache_discard_flag)
