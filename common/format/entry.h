@@ -94,9 +94,12 @@ struct slot {
     _Atomic uint32_t closed; /* by the rank: it is done with the file, and has told no daemon */
     /* The barrier of the handles that were opened together with this one. */
     _Alignas(64) _Atomic uint64_t arrivals;
-    _Atomic uint32_t leasing; /* its rank relies on the node's leases, and has yet to publish */
-    int32_t pid, target;      /* the rank, and its descriptor of the target; both only hints */
-    struct ledger_turn turn;  /* shared like `arrivals` */
+    _Atomic uint32_t leasing;    /* its rank relies on the node's leases, and has yet to publish */
+    int32_t pid, target;         /* the rank, and its descriptor of the target; both only hints */
+    union {                      /* shared like `arrivals` */
+        struct ledger_turn turn; /* on several nodes */
+        _Atomic int64_t pointer; /* on one: see interpose/file/shared_pointer.h */
+    };
 };
 
 /* The node's leases: see common/ledger/leases.h. All zero if it has never had one. */

@@ -119,3 +119,20 @@ void ledger_check_page(struct ledger_page *page, uint64_t open_id)
     page->host[sizeof page->host - 1] = '\0';
     page->text[sizeof page->text - 1] = '\0';
 }
+
+void ledger_seal_position(struct ledger_position *pointer)
+{
+    stamp_seal(&pointer->stamp, sizeof *pointer, LEDGER_POSITION_MAGIC, LEDGER_POSITION_VERSION);
+}
+
+int64_t ledger_position_of(const struct ledger_position *pointer, int64_t first,
+                           struct error *error)
+{
+    enum stamp_verdict verdict = stamp_check(&pointer->stamp, sizeof *pointer,
+                                             LEDGER_POSITION_MAGIC, LEDGER_POSITION_VERSION);
+    if (verdict == STAMP_BLANK)
+        return first;
+    if (verdict != STAMP_VALID || pointer->position < 0)
+        return error_set(error, EBADMSG, "its page of the ledger is damaged");
+    return pointer->position;
+}

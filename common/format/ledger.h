@@ -1,4 +1,5 @@
-/* The ledger as it is stored: a header, the bell, and a page for each node. Pure code.
+/* The ledger as it is stored: a header, the bell, a page for each node, and perhaps one for the
+ * shared file pointer. Pure code.
  *
  * The header and a node's page each end in an annex, a block with a stamp of its own. The first
  * release does not read it, and blanks it when it writes that page. */
@@ -13,6 +14,7 @@ enum {
     LEDGER_VERSION = 1,
     LEDGER_ANNEX_VERSION = 1,
     LEDGER_LEASE_VERSION = 1, /* of a roll call and a lease note */
+    LEDGER_POSITION_VERSION = 1,
     LEDGER_PAGE = 4096,
     LEDGER_MAX_NODES = 1 << 17
 };
@@ -27,6 +29,7 @@ enum { LEDGER_HEADER_PAGE, LEDGER_BELL_PAGE, LEDGER_FIRST_NODE_PAGE };
 #define LEDGER_PAGE_ANNEX_MAGIC MAGIC('S', 'P', 'W', 'A')
 #define LEDGER_ROLL_CALL_MAGIC MAGIC('S', 'P', 'W', 'Q')
 #define LEDGER_LEASE_NOTE_MAGIC MAGIC('S', 'P', 'W', 'Z')
+#define LEDGER_POSITION_MAGIC MAGIC('S', 'P', 'W', 'F')
 
 enum ledger_flag {
     LEDGER_SUPERSEDED = 1 << 0, /* a later open gave up on it: its logs must not be drained */
@@ -138,6 +141,12 @@ struct ledger_page {
     struct lease_note note;
 };
 
+/* After the last node's page. Only the ranks of the ledger's own open use it. */
+struct ledger_position {
+    struct stamp stamp;
+    int64_t position;
+};
+
 /* Of the nodes from `first` up to `end`, the collective writes up to number `call`. */
 struct node_calls {
     uint32_t first, end;
@@ -164,6 +173,10 @@ bool node_owes_nothing(const struct ledger_page *page);
 
 void ledger_seal_header(struct ledger_header *header);
 void ledger_seal_page(struct ledger_page *page);
+void ledger_seal_position(struct ledger_position *pointer);
+/* Returns `first` if it was never written, and -1 if it is damaged. */
+int64_t ledger_position_of(const struct ledger_position *pointer, int64_t first,
+                           struct error *error);
 
 /* Pure checks of what was read. Both make every text NUL-terminated. A bad header fails with
  * ENODATA if blank, EPROTONOSUPPORT for another version, else EBADMSG. A bad page becomes blank. */

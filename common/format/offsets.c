@@ -71,6 +71,7 @@ ASSERT_OFFSET(slot, leasing, 72);
 ASSERT_OFFSET(slot, pid, 76);
 ASSERT_OFFSET(slot, target, 80);
 ASSERT_OFFSET(slot, turn, 88);
+ASSERT_OFFSET(slot, pointer, 88);
 
 ASSERT_SIZE(ledger_turn, 40);
 ASSERT_OFFSET(ledger_turn, drained, 8);
@@ -162,6 +163,9 @@ ASSERT_OFFSET(lease_note, heard, 16);
 ASSERT_OFFSET(lease_note, pending_end, 24);
 ASSERT_OFFSET(lease_note, witnessed_ns, 32);
 ASSERT_OFFSET(lease_note, wrote_ns, 40);
+
+ASSERT_SIZE(ledger_position, 24);
+ASSERT_OFFSET(ledger_position, position, 16);
 
 ASSERT_SIZE(operation, 600);
 ASSERT_OFFSET(operation, open_id, 16);

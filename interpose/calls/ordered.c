@@ -3,7 +3,7 @@
  * MPI's pointer stays behind until a collective call needs it.
  *
  * Only all ranks together can set it. A rank that uses the pointer alone meanwhile takes its offset
- * from a pointer file. From then on, or without locks, each ordered access sets MPI's pointer. */
+ * from shared_pointer.c. From then on, or without locks, each ordered access sets MPI's pointer. */
 #include "interpose/calls/ordered.h"
 
 /* All ranks have entered the call, so their own accesses at the pointer are over. Negative if this
@@ -36,7 +36,7 @@ static int catch_up(struct handle *handle)
     int64_t position = handle->view.shared;
     team_reduce(&handle->team, &position, 1, MPI_MAX);
     handle->shared_is_behind = false;
-    pointer_file_remove(&handle->pointer_file, &handle->file);
+    shared_pointer_close(&handle->shared_pointer);
     return move_pointer(handle, position);
 }
 
@@ -58,7 +58,7 @@ static void note_failure(struct access *access, int code)
 
 static bool may_stay_behind(const struct handle *handle)
 {
-    return handle->state == HANDLE_STAGED && !handle->pointer_file.used &&
+    return handle->state == HANDLE_STAGED && !handle->shared_pointer.used &&
            (handle->shared_is_behind || filesystem_locks_cross(handle->file.fd));
 }
 
@@ -114,8 +114,8 @@ void ordered_unshare(const struct handle *handle, struct access *access)
 static int move_alone(struct handle *handle, int64_t etypes, MPI_Offset *position)
 {
     struct error error;
-    int64_t start = pointer_file_add(&handle->pointer_file, &handle->waiting, handle->view.shared,
-                                     etypes, &error);
+    int64_t start = shared_pointer_add(&handle->shared_pointer, &handle->staging, &handle->waiting,
+                                       handle->view.shared, etypes, &error);
     if (start < 0)
         return handle_fail(handle, &error);
     *position = start;

@@ -175,6 +175,7 @@ static int take_step(struct attempt *attempt, enum open_step step, const char *w
     case OPEN_SUPERSEDE:
         return supersede(attempt, why, error);
     case OPEN_WARN:
+        attempt->admission->open_id = found->open_id;
         return warn_of_abort(attempt);
     case OPEN_TAKE_OVER:
         return take_over(attempt, error);

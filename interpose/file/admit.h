@@ -27,7 +27,7 @@ struct admission {
     bool marked, aborted; /* so says its ledger, until it has written and closed the file */
     bool waited;          /* on a ledger, so drains may have landed since MPI opened the file */
     bool locks;           /* each node should lock its page */
-    uint64_t open_id;     /* of its ledger */
+    uint64_t open_id;     /* of its ledger; or of an aborted one that it leaves as it is */
     char name[256];       /* by which to open that; or empty */
     struct error error;   /* why it is refused; or, if set, why it has no ledger */
 };

@@ -66,8 +66,8 @@ int allowance_claim(int ranks, struct error *error)
     if (registry_writers() >= MOST_HANDLES ||
         (ranks > 1 && registry_communicators() >= MOST_COMMUNICATORS))
         return error_set(error, EMFILE, "the program has too many files open");
-    /* The ledger has a page for each node. */
-    if (sys_limit(RLIMIT_FSIZE) < MAX(SEGMENT_SMALLEST, (int64_t)(ranks + 2) * LEDGER_PAGE))
+    /* The ledger has a page for each node, and three more. */
+    if (sys_limit(RLIMIT_FSIZE) < MAX(SEGMENT_SMALLEST, (int64_t)(ranks + 3) * LEDGER_PAGE))
         return error_set(error, EFBIG, "`ulimit -f` leaves no room for a log");
     return 0;
 }

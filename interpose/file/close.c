@@ -118,6 +118,7 @@ static void follow_up(struct handle *handle)
 int close_handle(struct handle *handle)
 {
     if (handle->state == HANDLE_WATCHED) {
+        orphan_watch_end(&handle->orphan);
         report(handle, false);
         return MPI_SUCCESS;
     }
@@ -126,6 +127,7 @@ int close_handle(struct handle *handle)
     (void)(may_leave_flush(handle) ? direct_push : direct_flush)(&handle->direct, &handle->file,
                                                                  &verdict);
     sieve_locks_close(&handle->direct.locks);
+    shared_pointer_close(&handle->shared_pointer);
     handle->mark.spoiled |= verdict.code != 0;
     if (handle->mark.set || handle->mark.aborted)
         review_mark(handle);
@@ -133,7 +135,6 @@ int close_handle(struct handle *handle)
         close_log(handle, &verdict);
     int result = team_agree(&handle->team, &verdict);
     waiting_end(&handle->waiting);
-    pointer_file_remove(&handle->pointer_file, &handle->file);
     if (result == 0 && handle->state == HANDLE_STAGED)
         follow_up(handle);
     handle->tally.times.close_ns += now_ns() - began_ns;

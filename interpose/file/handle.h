@@ -7,9 +7,10 @@
 #include "interpose/file/direct.h"
 #include "interpose/file/leasing.h"
 #include "interpose/file/nodes.h"
-#include "interpose/file/pointer_file.h"
+#include "interpose/file/orphan.h"
 #include "interpose/file/rename_order.h"
 #include "interpose/file/report.h"
+#include "interpose/file/shared_pointer.h"
 #include "interpose/file/staging.h"
 #include "interpose/file/view.h"
 #include "interpose/order/fence_rule.h"
@@ -44,6 +45,7 @@ struct handle {
     struct nodes nodes;
     struct leasing leasing;
     struct mark mark;
+    struct orphan_watch orphan;
     struct rename_order renames;
     struct fence_cost fence_cost;
     struct waiting waiting;
@@ -58,7 +60,7 @@ struct handle {
     struct view view;
     struct split split;
     bool shared_is_behind; /* MPI's shared pointer is; the same on all ranks */
-    struct pointer_file pointer_file;
+    struct shared_pointer shared_pointer;
     bool atomic;
     uint64_t collective_edges; /* one more as a collective write begins, and as it ends */
     bool timed;                /* somebody reads the report */

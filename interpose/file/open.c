@@ -199,7 +199,10 @@ int open_handle(struct handle *handle, const char *name, MPI_Info info, struct e
     refresh_after_open(handle, opening.admission.waited);
     if (handle->amode & MPI_MODE_APPEND)
         place_at_end(handle);
-    if (handle->state == HANDLE_WATCHED)
-        handle_release(handle);
+    if (handle->state != HANDLE_WATCHED)
+        return 0;
+    if (handle->team.rank == 0 && opening.admission.open_id && handle->amode & MPI_MODE_RDONLY)
+        orphan_watch_begin(&handle->orphan, &handle->file, opening.admission.open_id);
+    handle_release(handle);
     return 0;
 }

@@ -199,6 +199,20 @@ static void race_after_ordered(void)
     free(counts);
 }
 
+/* Each rank opens the file by itself. On one node those opens share a ledger. */
+static void pointers_of_two_opens(void)
+{
+    MPI_File file = open_with(MPI_COMM_SELF, doing, CREATE, NULL, NULL);
+    OK(MPI_File_write_ordered(file, &ranks, 1, MPI_INT, MPI_STATUS_IGNORE));
+    for (int i = 2; i < 6; i++) {
+        barrier();
+        OK(MPI_File_write_shared(file, &ranks, 1, MPI_INT, MPI_STATUS_IGNORE));
+        barrier();
+        expect_shared_at(file, i * (int)sizeof ranks);
+    }
+    OK(MPI_File_close(&file));
+}
+
 /* Nobody has used the pointer alone, so it is still behind in MPI when each of these needs it. */
 static void calls_after_ordered(void)
 {
@@ -299,6 +313,7 @@ int main(int argc, char **argv)
                                           {"ordered", ordered},
                                           {"race_after_ordered", race_after_ordered},
                                           {"calls_after_ordered", calls_after_ordered},
+                                          {"pointers_of_two_opens", pointers_of_two_opens},
                                           {"mixed", mixed},
                                           {"requests", requests},
                                           {"staggered", staggered}};

@@ -27,6 +27,12 @@ load ../../support/scenes
     assert_no_ledger
 }
 
+@test "on one node too, and each open of a file has a shared pointer of its own" {
+    play 3 forms race_after_ordered pointers_of_two_opens
+    equal "$(reported_for pointers_of_two_opens staged_bytes)" $((3 * 4))
+    assert_no_ledger
+}
+
 @test "ordered writes are staged, and share their pointer with MPI, on one node and on two" {
     for nodes in 1 2; do
         rm -f ordered "$REPORT"

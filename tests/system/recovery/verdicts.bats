@@ -30,6 +30,22 @@ never_closed() {
 
 @test "that writer need not be staged" { both_ways never_closed SPILLWAY_CACHE=disable; }
 
+deleted_by_reader() {
+    abandon create "$FILE" write 1 0 2M
+    run -1 elsewhere spillway wait "$FILE"
+    elsewhere begin_job inspect "$FILE" hold read close
+    reach read
+    rm "$FILE"
+    [[ -e pfs/.out.spillway ]]
+    release read
+    finish_job
+    assert_no_ledger
+}
+
+@test "an aborted file that is deleted while a job reads it leaves no ledger" {
+    both_ways deleted_by_reader
+}
+
 one_node_closed() {
     start_nodes "$FAULTY"
     SPILLWAY_CLOSE=detach start_job "create $FILE" "$WRITE" "@0 mark closing" "@1 await never" close
