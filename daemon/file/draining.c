@@ -186,7 +186,7 @@ static bool go_idle(struct file *file)
     struct board *board = file->store.board;
     if (file_is_pending(file))
         return false;
-    board->asleep = true;
+    board->asleep = !file->calls.calling;
     struct pass pass = plan_pass(file, true);
     if (file_is_pending(file))
         return false;

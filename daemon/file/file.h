@@ -63,6 +63,8 @@ struct file {
     struct batch_task *batch;
     int other_tasks; /* that workers have */
 
+    struct call_watch calls; /* schedule.c keeps it */
+
     /* draining.c changes these. */
     enum pass_state pass;
     struct health health;

@@ -110,7 +110,7 @@ static bool has_other_news(const struct report_facts *facts, const struct ledger
         return true;
     if (facts->nodes == 1)
         return false;
-    if (page->drained_call != old->drained_call ||
+    if ((page->drained_call != old->drained_call && !facts->calling) ||
         !page->note.witnessed_ns != !old->note.witnessed_ns)
         return true;
     if ((page->note.witnessed_ns != old->note.witnessed_ns ||
@@ -139,8 +139,9 @@ static int64_t poll_ms(const struct report_history *history, const struct report
     if (facts->nodes > 1)
         interval = MIN(interval, BEHIND_POLL_MS + (history->visited_ms - history->written_ms) / 2);
     interval = MAX(interval, BEHIND_POLL_MS);
-    if (facts->leased ||
-        (history->page.drained_call < facts->logged_call && facts->state == FILE_OPEN))
+    if (history->page.drained_call < facts->logged_call && facts->state == FILE_OPEN)
+        interval = facts->calling ? PENDING_POLL_MS : BEHIND_POLL_MS;
+    if (facts->leased)
         interval = BEHIND_POLL_MS;
     if (history->must_write || history->bell.rounds != history->page.rounds)
         interval = 0;

@@ -42,6 +42,7 @@ struct report_facts {
     bool awaited;    /* a request waits on it */
     bool has_ledger; /* the ranks have made it */
     bool foreign;    /* the last visit found that it is not this open's */
+    bool calling;    /* see struct call_watch */
     int64_t pending_bytes;
     uint64_t logged_call, drained_call;
     int64_t mtime_ns, unexplained_ns;            /* as on the board */

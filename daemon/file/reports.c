@@ -191,6 +191,7 @@ static struct report_facts gather_facts(const struct file *file)
         .logged_call = file_logged_call(file),
         .drained_call = board->drained_call,
         .unexplained_ns = board_unexplained_ns(board),
+        .calling = file->calls.calling,
         .leased = board->leases.count > 0 && file->state == FILE_OPEN,
         .served = file->drains.served,
         .pending_end = board_pending_end(board),

@@ -13,11 +13,21 @@
 /* No socket tells of the death of a rank that has no connection. */
 enum { UNCONNECTED_POLL_MS = 50 };
 
+static int64_t watch_calls(struct file *file)
+{
+    if (file->state == FILE_OPEN)
+        return calls_look(&file->calls, file_logged_call(file), now_ms());
+    file->calls.calling = false;
+    return NEVER;
+}
+
 static void advance(struct file *file)
 {
     struct file_set *set = file->set;
     (void)INVARIANT(file->state != FILE_NEW && file->state != FILE_REMOVED, NULL);
     int64_t due = handles_end_dead(file) ? now_ms() + UNCONNECTED_POLL_MS : NEVER;
+    int64_t calls_due = watch_calls(file);
+    due = MIN(due, calls_due);
     int64_t flush_due = owed_flush_step(file);
     int64_t drain_due = draining_step(file);
     int64_t watch_due = draining_watch_burst(file);

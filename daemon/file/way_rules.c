@@ -3,6 +3,8 @@
  * a share of the time. */
 #include "daemon/file/way_rules.h"
 
+#include "daemon/file/tickets.h"
+
 enum {
     FIRST_LOOK_MS = 2,
     LOOK_MS = 5,
@@ -11,6 +13,7 @@ enum {
     /* A burst has either this, or a call, in each millisecond. */
     LEAST_BYTES_A_MS = 16 * 1024,
     LONGEST_WAY_MS = 500,
+    CALLS_APART_MS = 5,
     SHARE = 4, /* beyond that, drains give way for one part in so many */
 };
 
@@ -35,4 +38,13 @@ int64_t way_give(struct way *way, int64_t now)
     if (repaid_ms - now <= (int64_t)(SHARE - 1) * LONGEST_WAY_MS)
         *way = (struct way){now + WAY_MS, repaid_ms};
     return way->until_ms;
+}
+
+int64_t calls_look(struct call_watch *watch, uint64_t call, int64_t now)
+{
+    if (call != watch->call)
+        watch->until_ms = now + CALLS_APART_MS;
+    watch->call = call;
+    watch->calling = now < watch->until_ms;
+    return watch->calling ? watch->until_ms : NEVER;
 }

@@ -1,4 +1,4 @@
-/* When the drain of a closed file gives way to ranks that write another. Pure code. */
+/* When the daemon gives way to ranks that write. Pure code. */
 #pragma once
 
 #include "common/base/base.h"
@@ -22,3 +22,15 @@ struct way {
 
 /* A burst has been found. Returns until when drains give way. */
 int64_t way_give(struct way *way, int64_t now);
+
+/* Of a file on several nodes. While its collective calls follow each other closely, no rank on any
+ * node is in a fence, and the calls themselves tell how far each node has drained. So the daemon
+ * then asks for no doorbell, and mostly keeps off the ledger: each would take a rank's core. */
+struct call_watch {
+    uint64_t call;
+    int64_t until_ms;
+    bool calling;
+};
+
+/* `call` is the last that the node has logged. Returns when to look again, or NEVER. */
+int64_t calls_look(struct call_watch *watch, uint64_t call, int64_t now);

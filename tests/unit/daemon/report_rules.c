@@ -248,6 +248,21 @@ static void a_round_begins_only_after_the_last_was_reported(void **state)
     assert_int_equal(drains.asked, 2);
 }
 
+static void a_node_keeps_off_the_ledger_while_collective_calls_go_on(void **state)
+{
+    (void)state;
+    begin(2);
+    facts.calling = true;
+    facts.logged_call = facts.drained_call = 7;
+    pass_time(50);
+    assert_int_equal(decide(), REPORT_WAIT);
+    pass_time(50);
+    assert_int_equal(decide(), REPORT_LISTEN);
+    facts.calling = false;
+    write_page();
+    assert_int_equal(history.page.drained_call, 7);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -262,6 +277,7 @@ int main(void)
         cmocka_unit_test(
             stuck_logs_of_a_closed_file_are_reported_once_and_only_in_their_own_ledger),
         cmocka_unit_test(a_round_begins_only_after_the_last_was_reported),
+        cmocka_unit_test(a_node_keeps_off_the_ledger_while_collective_calls_go_on),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -46,6 +46,19 @@ static void looks_at_a_quiet_file_thin_out(void **state)
     assert_in_range(looks, 20, 35);
 }
 
+static void calls_go_on_until_a_look_finds_no_new_one(void **state)
+{
+    (void)state;
+    struct call_watch watch = {0};
+    assert_true(calls_look(&watch, 0, 1000) == INT64_MAX && !watch.calling);
+    int64_t due = calls_look(&watch, 1, 1000);
+    assert_true(due > 1000 && watch.calling);
+    assert_true(calls_look(&watch, 1, due - 1) == due && watch.calling);
+    due = calls_look(&watch, 9, due);
+    assert_true(watch.calling);
+    assert_true(calls_look(&watch, 9, due) == INT64_MAX && !watch.calling);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -53,6 +66,7 @@ int main(void)
         cmocka_unit_test(a_trickle_has_none),
         cmocka_unit_test(a_burst_without_end_leaves_drains_three_quarters_of_the_time),
         cmocka_unit_test(looks_at_a_quiet_file_thin_out),
+        cmocka_unit_test(calls_go_on_until_a_look_finds_no_new_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
