@@ -19,7 +19,7 @@ BENCH_PROGRAMS += $(BUILD)/tests/bench/$(1)/traffic
 BENCH_PROGRAMS += $(BUILD)/tests/bench/$(1)/job $(BUILD)/tests/bench/$(1)/stopwatch.so
 BENCH_PROGRAMS += $(if $(shell $(PKG_CONFIG) --exists hdf5-$(1) 2>/dev/null && echo y),$(BUILD)/tests/bench/$(1)/job-hdf5)
 
-$(BUILD)/tests/bench/$(1)/job: $(patsubst %,$(BUILD)/obj/$(1)/tests/bench/%.o,main raw style per_process)
+$(BUILD)/tests/bench/$(1)/job: $(patsubst %,$(BUILD)/obj/$(1)/tests/bench/%.o,main raw style per_process floor)
 	@mkdir -p $$(@D)
 	$$(MPICC_$(1)) $$(CFLAGS) $$(SANITIZERS) $$^ -o $$@
 

@@ -26,11 +26,12 @@ class Pattern:
 
 
 BLOCKS = Pattern("1 MiB blocks", {"block": MIB})
+ODD_BLOCKS = Pattern("47,008-byte interleaved", {"block": 47008})
 SMALL_BLOCKS = Pattern("4 KiB interleaved", {"block": 4 * KIB})
 HDF5 = Pattern("HDF5 collective", {"pattern": "hdf5", "pieces": 8})
 PATTERNS = (
     BLOCKS,
-    Pattern("47,008-byte interleaved", {"block": 47008}),
+    ODD_BLOCKS,
     SMALL_BLOCKS,
     Pattern("3-D subarray", {"pattern": "subarray"}),
     Pattern("strided memory", {"pattern": "strided"}),

@@ -223,5 +223,5 @@ const struct writer *writer_for(const char *name)
             return &shared;
     return !strcmp(name, "per-process") ? &per_process_writer
            : !strcmp(name, "pwrite")    ? &pwrite_writer
-                                        : NULL;
+                                        : floor_writer(name);
 }

@@ -22,3 +22,6 @@ void style_check(const struct job *job);
 
 /* `pieces` files for each rank, all open at once. */
 extern const struct writer per_process_writer, pwrite_writer;
+
+/* NULL unless the pattern is one of floor.c. */
+const struct writer *floor_writer(const char *pattern);

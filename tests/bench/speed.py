@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import trial
-from cases import BLOCKS, FULL_SIZE, KIB, MPI_NAMES, PATTERNS, SMALL_BLOCKS
+from cases import BLOCKS, FULL_SIZE, KIB, MPI_NAMES, ODD_BLOCKS, PATTERNS, SMALL_BLOCKS
 from cases import Cases, Measured, Pattern, beds, label, local_job, scaled, shared_job
 from results import Figure, Row, seconds
 from rig import CAPPED, CEPH, GLUSTER, Bed, Rig
@@ -15,6 +15,21 @@ from trial import Job, Sample, interleave
 IN_WRITES = "Time in writes"
 WHOLE = "Open to close, with no compute"
 UNSYNCED = f"{WHOLE}, against native that does not sync"
+
+
+def floor_of(rig: Rig, pattern: Pattern, nodes: int, mpi: str) -> dict[str, Job]:
+    """A variant that does only what a small collective call must: see floor.c."""
+    job = local_job(rig, mpi).given(**pattern.arguments)
+    if pattern not in (ODD_BLOCKS, SMALL_BLOCKS) or job.ranks != 2 or rig.options.launcher:
+        return {}
+    return {"floor": job.given(pattern="forwarded" if nodes > 1 else "mapped")}
+
+
+def against_floor(samples: dict[str, list[Sample]]) -> list[Row]:
+    if "floor" not in samples:
+        return []
+    ours, floor = (seconds(samples[name], "write") for name in ("Spillway", "floor"))
+    return [Row(f"{IN_WRITES}, against a bare meeting and copy", ours, floor, "floor")]
 
 
 def spool(rig: Rig) -> Cases:
@@ -33,6 +48,7 @@ def spool(rig: Rig) -> Cases:
                 "Spillway, log fsynced": job.given(sync=1).staged(flush="onclose", sync="local"),
                 "native": job.given(sync=1),
                 "pwrite": job.given(pattern="pwrite", sync=1),
+                **floor_of(rig, pattern, 1, mpi),
             },
         )
         plain = seconds(samples["pwrite"], "write")
@@ -59,6 +75,7 @@ def spool(rig: Rig) -> Cases:
                 seconds(samples["pwrite"], "write_and_sync"),
                 "pwrite",
             ),
+            *against_floor(samples),
         ], samples
 
     for mpi in rig.options.mpis:
@@ -79,12 +96,14 @@ def patterns(rig: Rig) -> Cases:
             "Spillway": job.given(sync=0).staged(),
             "Spillway, second": job.given(sync=0, rounds=2, untimed=1).staged(close="finalize"),
             "native": job,
+            **floor_of(rig, pattern, nodes, mpi),
         }
         samples = interleave(rig, main | (sides if first else {}), once=tuple(sides))
         ours, native = samples["Spillway"], samples["native"]
         least = {BLOCKS.name: 25.0, SMALL_BLOCKS.name: 50.0}.get(pattern.name)
         if nodes > 1:
-            least = 10 if pattern.collective else None
+            least = {ODD_BLOCKS.name: 12.0, SMALL_BLOCKS.name: 25.0}.get(pattern.name, 10.0)
+            least = least if pattern.collective else None
         whole = Row(WHOLE, seconds(ours, "total"), seconds(native, "total"))
         if pattern is SMALL_BLOCKS:
             whole = replace(whole, comparison="speed-up", at_least=2)
@@ -105,7 +124,7 @@ def patterns(rig: Rig) -> Cases:
             at_least=8 if least and nodes > 1 else least,
             charted=False,
         )
-        rows = [writes, behind, whole]
+        rows = [writes, behind, whole, *against_floor(samples)]
         if first:
             rows += [
                 Row(
