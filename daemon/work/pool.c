@@ -67,9 +67,11 @@ static void *work(void *argument);
 static void wake_worker(struct pool *pool)
 {
     pthread_t thread;
-    if (pool->idle > 0) {
-        pthread_cond_signal(&pool->work);
-    } else if (pool->workers < MOST_WORKERS && pthread_create(&thread, NULL, work, pool) == 0) {
+    if (pool->sleeping > 0) {
+        pool->sleeping--;
+        sem_post(&pool->work);
+    } else if (pool->idle == 0 && pool->workers < MOST_WORKERS &&
+               pthread_create(&thread, NULL, work, pool) == 0) {
         pthread_detach(thread);
         pool->workers++;
         pool->idle++;
@@ -122,6 +124,17 @@ static void run_step(struct pool *pool, struct shared_job *job)
         pthread_cond_broadcast(&pool->step_ended);
 }
 
+/* Not on a condition variable: before glibc 2.41 a signal can be lost, and a later one then hang.
+ */
+static void sleep_until_woken(struct pool *pool)
+{
+    pool->sleeping++;
+    pthread_mutex_unlock(&pool->lock);
+    while (sem_wait(&pool->work) < 0)
+        continue;
+    pthread_mutex_lock(&pool->lock);
+}
+
 static void *work(void *argument)
 {
     struct pool *pool = argument;
@@ -134,7 +147,7 @@ static void *work(void *argument)
         else if (job)
             run_step(pool, job);
         else
-            pthread_cond_wait(&pool->work, &pool->lock);
+            sleep_until_woken(pool);
     }
     return NULL;
 }
@@ -184,13 +197,13 @@ int pool_init(struct pool *pool, uv_loop_t *loop, int drain_limit)
 {
     *pool = (struct pool){.drain_limit = drain_limit,
                           .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .work = PTHREAD_COND_INITIALIZER,
                           .step_ended = PTHREAD_COND_INITIALIZER};
     TAILQ_INIT(&pool->waiting);
     TAILQ_INIT(&pool->finished);
     TAILQ_INIT(&pool->shared);
     pool->finished_signal.data = pool;
-    if (uv_async_init(loop, &pool->finished_signal, on_finished) != 0)
+    if (sem_init(&pool->work, 0, 0) < 0 ||
+        uv_async_init(loop, &pool->finished_signal, on_finished) != 0)
         return -1;
     pthread_mutex_lock(&pool->lock);
     wake_worker(pool);

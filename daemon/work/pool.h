@@ -6,6 +6,7 @@
 #include "common/base/base.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/queue.h>
 #include <uv.h>
@@ -30,7 +31,9 @@ struct pool {
     uv_async_t finished_signal;
 
     pthread_mutex_t lock; /* for what follows */
-    pthread_cond_t work, step_ended;
+    sem_t work;
+    int sleeping; /* idle workers that nobody has yet woken */
+    pthread_cond_t step_ended;
     struct task_list waiting, finished;
     TAILQ_HEAD(, shared_job) shared;
     LIST_HEAD(, assignment) assigned;
