@@ -186,9 +186,10 @@ int claim_release(struct claim *claim, struct error *error)
 
 int claim_unlink(const struct claim *claim, int directory, const char *name, struct error *error)
 {
-    /* claim_borrow has just seen that one, under the lock. */
-    bool seen = claim->borrowed && directory == claim->location.directory &&
-                strcmp(name, claim->location.name) == 0;
+    /* claim_borrow has just seen that one, under the lock. A ledger that has followed its file may
+     * since have lost it, by way of another directory. */
+    bool seen = claim->borrowed && !*claim->ledger.header.annex.away &&
+                directory == claim->location.directory && strcmp(name, claim->location.name) == 0;
     if (!(seen || ledger_name_leads_to(directory, name, claim->ledger.file.id)) ||
         unlinkat(directory, name, 0) == 0 || errno == ENOENT)
         return 0;

@@ -3,7 +3,6 @@
 #include "common/base/sys.h"
 #include "common/ledger/claim.h"
 
-#include <errno.h>
 #include <fcntl.h>
 
 void orphan_watch_begin(struct orphan_watch *watch, struct pfs_file *file, uint64_t open_id)
@@ -13,11 +12,11 @@ void orphan_watch_begin(struct orphan_watch *watch, struct pfs_file *file, uint6
     file->fd = file->ledger.directory = -1;
 }
 
+/* Not ENOENT: some mounts say that of a file which another client has renamed. */
 static bool is_deleted(int fd)
 {
     struct file_facts facts;
-    return ledger_examine(fd, "", AT_STATX_FORCE_SYNC, &facts) == 0 ? facts.links == 0
-                                                                    : errno == ENOENT;
+    return ledger_examine(fd, "", AT_STATX_FORCE_SYNC, &facts) == 0 && facts.links == 0;
 }
 
 void orphan_watch_end(struct orphan_watch *watch)
