@@ -84,7 +84,7 @@ void report_compose(const struct report_history *history, const struct report_fa
 
 /* What the safety of the data rests on, or this node's own drain waits for. */
 static bool has_urgent_news(const struct report_facts *facts, const struct ledger_page *old,
-                            const struct ledger_page *page)
+                            const struct ledger_page *page, int64_t age_ms)
 {
     if (facts->steady && says_caught_up(page) != says_caught_up(old))
         return true;
@@ -96,6 +96,11 @@ static bool has_urgent_news(const struct report_facts *facts, const struct ledge
     if (facts->nodes == 1)
         return false;
     if (page->note.witnessed_ns && !old->note.witnessed_ns)
+        return true;
+    /* Custody compares these between nodes, with a margin that does not grow with them. */
+    if ((page->note.witnessed_ns != old->note.witnessed_ns ||
+         page->note.wrote_ns != old->note.wrote_ns) &&
+        age_ms >= PROGRESS_REPORT_MS)
         return true;
     bool changes =
         facts->writing || page->mtime_ns != old->mtime_ns || (page->writing_ns && !old->writing_ns);
@@ -113,10 +118,6 @@ static bool has_other_news(const struct report_facts *facts, const struct ledger
     if ((page->drained_call != old->drained_call && !facts->calling) ||
         !page->note.witnessed_ns != !old->note.witnessed_ns)
         return true;
-    if ((page->note.witnessed_ns != old->note.witnessed_ns ||
-         page->note.wrote_ns != old->note.wrote_ns) &&
-        age_ms >= PROGRESS_REPORT_MS)
-        return true;
     return !facts->writing &&
            (page->mtime_ns != old->mtime_ns || !page->writing_ns != !old->writing_ns);
 }
@@ -127,7 +128,8 @@ static bool has_news(const struct report_history *history, const struct report_f
     const struct ledger_page *old = &history->page;
     int64_t age_ms = facts->now_ms - history->written_ms;
     bool is_asked = history->must_write || page->rounds != old->rounds;
-    return has_urgent_news(facts, old, page) || (is_asked && age_ms >= least_poll_ms(facts)) ||
+    return has_urgent_news(facts, old, page, age_ms) ||
+           (is_asked && age_ms >= least_poll_ms(facts)) ||
            (age_ms >= quiet_ms(facts->nodes) && has_other_news(facts, old, page, age_ms));
 }
 

@@ -63,11 +63,14 @@ static int64_t add_in_ledger(struct shared_pointer *pointer, const struct waitin
     struct ledger *ledger = &pointer->ledger;
     uint32_t page = LEDGER_FIRST_NODE_PAGE + ledger->header.nodes;
     struct flock lock = {.l_type = F_WRLCK, .l_start = (off_t)page * LEDGER_PAGE, .l_len = 1};
-    if (waiting_set_lock(waiting, ledger->fd, lock) < 0)
-        return error_system(error, "cannot lock the ledger");
-    int64_t position = add_under_lock(ledger, page, first, step, error);
+    /* A write that is refused O_DIRECT replaces the ledger's descriptor. */
+    int holder = fcntl(ledger->fd, F_DUPFD_CLOEXEC, 0);
+    int64_t position = waiting_set_lock(waiting, holder, lock) < 0
+                           ? error_system(error, "cannot lock the ledger")
+                           : add_under_lock(ledger, page, first, step, error);
     lock.l_type = F_UNLCK;
-    (void)waiting_set_lock(waiting, ledger->fd, lock);
+    (void)waiting_set_lock(waiting, holder, lock);
+    sys_close(&holder);
     return position;
 }
 

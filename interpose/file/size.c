@@ -27,13 +27,24 @@ static int raise_to_leased(struct handle *handle, struct sizing *sizing)
     return end < 0 ? drain_wait_leased(handle, &above, &sizing->error) : 0;
 }
 
+/* If the write of the peak failed, the target's size does not cover what is pending below it. */
+static int await_uncovered(struct handle *handle, struct sizing *sizing)
+{
+    int64_t mapped = pending_end(&handle->nodes.map);
+    int64_t known = mapped > sizing->end ? sys_fresh_size(handle->file.fd) : mapped;
+    if (known >= mapped)
+        return 0;
+    struct footprint above = footprint_of_range((struct range){MAX(sizing->end, known), mapped});
+    return drain_wait_elsewhere(handle, &above, &sizing->error);
+}
+
 static int raise_to_pending(struct handle *handle, void *context)
 {
     struct sizing *sizing = context;
     int64_t elsewhere = nodes_pending_end(&handle->nodes, &handle->file);
     int64_t here = board_pending_end(handle_board(handle));
     sizing->end = MAX(sizing->end, MAX(elsewhere, here));
-    return raise_to_leased(handle, sizing);
+    return await_uncovered(handle, sizing) < 0 ? -1 : raise_to_leased(handle, sizing);
 }
 
 /* MPI takes a watched handle's size from the mount, which may have cached it before another node's

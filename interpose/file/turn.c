@@ -13,7 +13,8 @@ enum turn_outcome turn_await(struct ledger_turn *turn, const struct team *team,
         int64_t beat_ms = turn->beat_ms, now = now_ms();
         if (rests > 0 && is_needless(context))
             return TURN_NEEDLESS;
-        if (turn->failures != failures)
+        /* The other may be waiting for nodes that are no concern of this rank. */
+        if (turn->failures != failures || now - began_ms > 2 * QUIET_MS)
             return TURN_REFUSED;
         if ((!beat_ms || now - beat_ms > QUIET_MS) &&
             atomic_compare_exchange_strong(&turn->beat_ms, &beat_ms, now))

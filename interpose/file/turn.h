@@ -1,9 +1,9 @@
 /* A wait on many pages of the ledger is made by one rank of a node at a time. It leaves what it has
  * learned on the board, which is mostly all that the node's other ranks were waiting for.
  *
- * No rank depends on another for that. A turn whose rank has gone quiet is taken from it. And once
- * a wait has failed, those behind it all wait for themselves, so that their timeouts do not add up
- * and each gets the reason. */
+ * No rank depends on another for that. A turn whose rank has gone quiet is taken from it, and
+ * nobody stands behind one for long. Once a wait has failed, those behind it all wait for
+ * themselves, so that their timeouts do not add up and each gets the reason. */
 #pragma once
 
 #include "common/format/entry.h"

@@ -52,3 +52,14 @@ setup() {
     done
     assert_staged $((12 * MIB))
 }
+
+@test "the size counts a node's pending bytes although the write above them failed on another" {
+    export FAULTS=$WORK/faults
+    printf '%s\n' "ENOSPC allocate $SPILLWAY_SPOOL/1/*/logs/*" "EDQUOT write $WORK/out" >"$FAULTS"
+    on_node 0 start_daemon
+    on_node 1 start_daemon "LD_PRELOAD=$BUILD/tests/preloads/faults.so"
+    NODES=2 RANKS=2 SPILLWAY_FLUSH=onclose PRELOAD=$BUILD/tests/preloads/faults.so \
+        steps "create out" "@0 put-all 1 0 1M" "@1 ! put-all 1 1M 1M" barrier "@1 size 1M" barrier close
+    assert_reported staged_bytes MIB
+    assert_holds out 1:1M
+}

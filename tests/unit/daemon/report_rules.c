@@ -263,6 +263,16 @@ static void a_node_keeps_off_the_ledger_while_collective_calls_go_on(void **stat
     assert_int_equal(history.page.drained_call, 7);
 }
 
+static void independent_writes_are_told_within_a_second_on_any_number_of_nodes(void **state)
+{
+    (void)state;
+    begin(10000);
+    facts.wrote_ns = facts.wall_ns;
+    pass_time(1000);
+    write_page();
+    assert_int_equal(history.page.note.wrote_ns, facts.wrote_ns);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -278,6 +288,7 @@ int main(void)
             stuck_logs_of_a_closed_file_are_reported_once_and_only_in_their_own_ledger),
         cmocka_unit_test(a_round_begins_only_after_the_last_was_reported),
         cmocka_unit_test(a_node_keeps_off_the_ledger_while_collective_calls_go_on),
+        cmocka_unit_test(independent_writes_are_told_within_a_second_on_any_number_of_nodes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
