@@ -158,16 +158,17 @@ struct range board_leased(const struct board *board)
     return board_overlaps(board, leased) ? leased : (struct range){0, 0};
 }
 
-void board_note_change(struct board *board)
+void board_note_change(struct board *board, enum change_edge edge)
 {
     board->touched_ns = clock_ns(CLOCK_REALTIME);
-    board->touches++;
+    board->touches += ((uint64_t)(int64_t)edge << TOUCHES_UNDER_WAY_SHIFT) + 1;
 }
 
 void board_explain(struct board *board, uint64_t touches, int64_t mtime_ns)
 {
     atomic_raise(&board->mtime_ns, mtime_ns);
-    board->explained = touches;
+    if (touches >> TOUCHES_UNDER_WAY_SHIFT == 0)
+        board->explained = touches;
 }
 
 int64_t board_unexplained_ns(const struct board *board)

@@ -198,9 +198,14 @@ static inline bool ranges_overlap(struct range a, struct range b)
     return MAX(a.start, b.start) < MIN(a.end, b.end);
 }
 
-/* A rank calls this before and after it changes the target. */
-void board_note_change(struct board *board);
-/* Records an mtime that was read after `touches` was. */
+/* The top bits of `touches` count the changes that have begun and not ended. */
+enum { TOUCHES_UNDER_WAY_SHIFT = 48 };
+enum change_edge { CHANGE_ENDS = -1, CHANGE_GOES_ON, CHANGE_BEGINS };
+
+/* A rank calls this before and after it changes the target, and now and then in between. */
+void board_note_change(struct board *board, enum change_edge edge);
+/* Records an mtime that was read after `touches` was. It does not cover a change that was under
+ * way then, whose rank may be killed before it can say more. */
 void board_explain(struct board *board, uint64_t touches, int64_t mtime_ns);
 /* When a change that `mtime_ns` may not cover took place, or 0. */
 int64_t board_unexplained_ns(const struct board *board);

@@ -25,13 +25,13 @@ int hand_over(struct handle *handle, struct access *access, unsigned traits)
         handle->view.knows_shared = false;
     if (traits & WRITE) {
         handle->direct.forwarded = true;
-        direct_note_change(&handle->direct, handle_board(handle));
+        direct_note_change(&handle->direct, handle_board(handle), CHANGE_BEGINS);
     }
     pthread_mutex_unlock(&handle->lock);
     int code = forward(traits == access->traits ? access->call : call_with(traits), arguments);
     pthread_mutex_lock(&handle->lock);
     if (traits & WRITE)
-        direct_note_change(&handle->direct, handle_board(handle));
+        direct_note_change(&handle->direct, handle_board(handle), CHANGE_ENDS);
     if (code == MPI_SUCCESS && lends_pointer) {
         handle->view.mid_etype = true;
         (void)REAL(File_get_position, (word)handle->mpi, (word)&handle->view.pointer);

@@ -190,10 +190,10 @@ int serve_read_write(struct handle *handle, enum call call, word *arguments)
         return end_split(handle, call, arguments);
     bool unseen = handle->state != HANDLE_STAGED && (call_traits(call) & WRITE);
     if (unseen)
-        registry_note_change(handle);
+        registry_note_change(handle, CHANGE_BEGINS);
     int code = (handle->state == HANDLE_WATCHED ? hand_over_watched : serve_access)(handle, call,
                                                                                     arguments);
     if (unseen)
-        registry_note_change(handle);
+        registry_note_change(handle, CHANGE_ENDS);
     return code;
 }

@@ -28,7 +28,9 @@ static int resize(struct handle *handle, enum call call, word *arguments, int64_
     struct range affected = {keeps, INT64_MAX};
     int64_t cut = call == CALL_File_set_size ? keeps : INT64_MAX;
     if (handle->state == HANDLE_WATCHED) {
+        registry_note_change(handle, CHANGE_BEGINS);
         int code = fenced_forward(handle, call, arguments, affected);
+        registry_note_change(handle, CHANGE_ENDS);
         registry_note_cut(handle, cut);
         return code;
     }
@@ -37,11 +39,15 @@ static int resize(struct handle *handle, enum call call, word *arguments, int64_
         return code;
     struct board *board = handle_board(handle);
     registry_note_cut(handle, cut);
+    registry_note_change(handle, CHANGE_BEGINS);
     if (board)
-        board_note_change(board);
+        board_note_change(board, CHANGE_BEGINS);
     bool flushes = handle->team.rank == 0;
     int64_t before = flushes && call == CALL_File_set_size ? sys_fresh_size(handle->file.fd) : -1;
     code = forward(call, arguments);
+    registry_note_change(handle, CHANGE_ENDS);
+    if (board)
+        board_note_change(board, CHANGE_ENDS);
     pthread_mutex_lock(&handle->lock);
     bool failed = team_any(&handle->team, code != MPI_SUCCESS);
     /* MPI may have made the change on another node. */

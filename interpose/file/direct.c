@@ -6,11 +6,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-void direct_note_change(struct direct *direct, struct board *board)
+void direct_note_change(struct direct *direct, struct board *board, enum change_edge edge)
 {
     direct->dirty = direct->unpushed = true;
     if (board)
-        board_note_change(board);
+        board_note_change(board, edge);
 }
 
 /* MPI's strided writes would rewrite the holes, where drains may be landing. */
@@ -20,10 +20,11 @@ int direct_write(struct direct *direct, struct pfs_file *file, struct board *boa
     int result = 0;
     if (sieve_locks_cover(&direct->locks, error) < 0)
         return -1;
+    direct_note_change(direct, board, CHANGE_BEGINS);
     for (; result == 0 && rest.count > 0; rest.runs++, rest.count--, rest.into = 0) {
         const struct run *run = rest.runs;
-        direct_note_change(direct, board);
         while (result == 0 && rest.into < run_bytes(run)) {
+            direct_note_change(direct, board, CHANGE_GOES_ON);
             int64_t size = run->length - rest.into % run->length;
             result =
                 sys_write_at(file->fd, rest.bytes, (size_t)size, run_offset_of(run, rest.into));
@@ -34,7 +35,7 @@ int direct_write(struct direct *direct, struct pfs_file *file, struct board *boa
         if (result == 0)
             file->known_size = MAX(file->known_size, run_end(run));
     }
-    direct_note_change(direct, board);
+    direct_note_change(direct, board, CHANGE_ENDS);
     return result < 0 ? error_system(error, "cannot write") : 0;
 }
 

@@ -14,7 +14,7 @@ struct direct {
 };
 
 /* Call before and after each change. */
-void direct_note_change(struct direct *direct, struct board *board);
+void direct_note_change(struct direct *direct, struct board *board, enum change_edge edge);
 /* Writes exactly the extents of `rest`, for which the caller has fenced. Adds to `*written`. */
 int direct_write(struct direct *direct, struct pfs_file *file, struct board *board,
                  struct unwritten rest, int64_t *written, struct error *error);

@@ -58,9 +58,9 @@ static int fence_open(struct handle *handle, unsigned flags, struct error *error
     return 0;
 }
 
-static void note_change(struct handle *handle, unsigned flags)
+static void note_change(struct handle *handle, unsigned flags, enum change_edge edge)
 {
-    direct_note_change(&handle->direct, handle_board(handle));
+    direct_note_change(&handle->direct, handle_board(handle), edge);
     if (flags & GUARD_CUTS)
         handle_board(handle)->size = handle->file.known_size = 0;
 }
@@ -85,7 +85,7 @@ static void await_open(struct handle *handle, void *context)
         report_posix_wait(handle->tally.times.fence_ns - fence_ns);
     handle->tally.times.fence_ns = fence_ns;
     if ((flags & GUARD_CHANGES) && !errand->refused)
-        note_change(handle, flags);
+        note_change(handle, flags, CHANGE_BEGINS);
     const struct posix_file *to = errand->other;
     if ((flags & GUARD_MOVES) && S_ISREG(errand->subject.mode) && to->path)
         errand->preceded |= ledger_precede_rename(&handle->file.ledger, to->directory, to->path);
@@ -132,7 +132,7 @@ static void follow_open(struct handle *handle, void *context)
         bool renames = flags & (GUARD_MOVES | GUARD_UNLINKS);
         pthread_mutex_lock(&handle->lock);
         if ((flags & GUARD_CHANGES) && !errand->refused)
-            note_change(handle, flags);
+            note_change(handle, flags, CHANGE_ENDS);
         if (renames && sequel->succeeded)
             follow_name(handle, errand, &sequel->errands[!i]);
         else if (errand->preceded)

@@ -141,10 +141,9 @@ void registry_note_cut(const struct handle *handle, int64_t size)
             handle_board(other)->size = size;
     }
     pthread_rwlock_unlock(&handles_lock);
-    registry_note_change(handle);
 }
 
-void registry_note_change(const struct handle *handle)
+void registry_note_change(const struct handle *handle, enum change_edge edge)
 {
     struct handle *other;
     if (bridge->guarded == 0)
@@ -152,7 +151,7 @@ void registry_note_change(const struct handle *handle)
     pthread_rwlock_rdlock(&handles_lock);
     LIST_FOREACH(other, &handles, listed)
         if (other->state == HANDLE_STAGED && is_sibling(handle, other))
-            board_note_change(handle_board(other));
+            board_note_change(handle_board(other), edge);
     pthread_rwlock_unlock(&handles_lock);
 }
 

@@ -35,7 +35,7 @@ bool registry_has_sibling(const struct handle *handle, enum sibling sort);
 void registry_note_cut(const struct handle *handle, int64_t size);
 /* Tells its staged siblings, before and after, that the handle changes the file. If the job then
  * dies, their daemons would otherwise take that for a stranger's write, and hold their logs. */
-void registry_note_change(const struct handle *handle);
+void registry_note_change(const struct handle *handle, enum change_edge edge);
 
 /* How many handles are staged on several nodes, and how many communicators all of them own. */
 int registry_staged_on_several_nodes(void);

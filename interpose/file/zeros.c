@@ -18,7 +18,7 @@ bool zeros_may_skip(const struct handle *handle, const struct stream *stream,
 /* Only its own node knows of bytes that a mount holds back. */
 static int64_t size_on_node(const struct handle *handle)
 {
-    board_note_change(handle_board(handle)); /* so that the drain gives way */
+    board_note_change(handle_board(handle), CHANGE_GOES_ON); /* so that the drain gives way */
     int64_t pending = board_pending_end(handle_board(handle));
     int64_t stored = sys_fresh_size(handle->file.fd);
     return stored < 0 ? INT64_MAX : MAX(pending, stored);

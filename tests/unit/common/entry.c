@@ -110,9 +110,9 @@ static void a_write_during_a_look_at_the_mtime_stays_unexplained(void **state)
 {
     (void)state;
     static struct board board;
-    board_note_change(&board);
+    board_note_change(&board, CHANGE_GOES_ON);
     uint64_t touches = board.touches;
-    board_note_change(&board);
+    board_note_change(&board, CHANGE_GOES_ON);
     board_explain(&board, touches, 20);
     assert_true(board_unexplained_ns(&board) > 0);
     board_explain(&board, board.touches, 10);
@@ -136,6 +136,21 @@ static void a_board_is_shared_and_never_mapped_from_a_short_file(void **state)
     close(fd);
 }
 
+static void an_mtime_that_was_read_within_a_change_does_not_explain_it(void **state)
+{
+    (void)state;
+    static struct board board;
+    board_note_change(&board, CHANGE_BEGINS);
+    board_note_change(&board, CHANGE_BEGINS);
+    board_note_change(&board, CHANGE_ENDS);
+    board_explain(&board, board.touches, 5);
+    assert_int_equal(board.mtime_ns, 5);
+    assert_true(board_unexplained_ns(&board) > 0);
+    board_note_change(&board, CHANGE_ENDS);
+    board_explain(&board, board.touches, 6);
+    assert_int_equal(board_unexplained_ns(&board), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -145,6 +160,7 @@ int main(void)
         scratch_test(only_undrained_logs_hold_an_access_back),
         scratch_test(a_write_during_a_look_at_the_mtime_stays_unexplained),
         scratch_test(a_board_is_shared_and_never_mapped_from_a_short_file),
+        cmocka_unit_test(an_mtime_that_was_read_within_a_change_does_not_explain_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
