@@ -41,12 +41,22 @@ void ledger_refresh(const struct ledger_location *location)
     filesystem_refresh_directory(filesystem_of(location->directory), location->directory);
 }
 
-int ledger_exists(const struct ledger_location *location)
+static int name_exists(int directory, const char *name)
 {
-    ledger_refresh(location);
-    if (faccessat(location->directory, location->name, F_OK, AT_SYMLINK_NOFOLLOW | AT_EACCESS) == 0)
+    if (faccessat(directory, name, F_OK, AT_SYMLINK_NOFOLLOW | AT_EACCESS) == 0)
         return 1;
     return errno == ENOENT ? 0 : -1;
+}
+
+/* A client may remember a name that another node has removed. */
+int ledger_exists(const struct ledger_location *location)
+{
+    int directory = location->directory;
+    ledger_refresh(location);
+    int found = name_exists(directory, location->name);
+    return found > 0 && filesystem_refresh_name(filesystem_of(directory), directory, location->name)
+               ? name_exists(directory, location->name)
+               : found;
 }
 
 /* A size or an mtime makes Lustre ask every stripe, and a ledger inherits its directory's. Not
