@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import mmap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -108,7 +109,15 @@ def prove_staging(rig: Rig, job: Job, sample: Sample) -> None:
         raise Failure(f"{staged} of {sample['bytes']:.0f} bytes were staged: {lines[:1]}")
 
 
+def back_free_memory(rig: Rig) -> None:
+    """A hypervisor may take back free pages, and then whichever run gets those pays for them."""
+    size = min(12 * rig.options.size, 2**30)
+    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE
+    mmap.mmap(-1, size, flags).close()
+
+
 def write(rig: Rig, job: Job) -> Sample:
+    back_free_memory(rig)
     sample = launch(rig, job, [*program(rig, job), "write", "data", *words(job)])
     prove_staging(rig, job, sample)
     return sample
