@@ -15,7 +15,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BATCH_BYTES = 64 * 1024 * 1024, QUEUE_LOOK_MS = 500, NO_MEMORY_PAUSE_MS = 20 };
+enum { BATCH_BYTES = 64 * 1024 * 1024, AWAITED_BATCH_BYTES = 4 * BATCH_BYTES };
+enum { QUEUE_LOOK_MS = 500, NO_MEMORY_PAUSE_MS = 20 };
 
 struct draining {
     struct pass pass;
@@ -141,10 +142,13 @@ static bool is_forced(const struct file *file)
     return ticket_waits(&file->drains, file->draining->force_ticket);
 }
 
-/* Small enough to free room, and to let other files have their turn, every so often. */
-static int64_t batch_bytes(const struct file_set *set)
+/* Small enough to free room, and to let other files have their turn, every so often. But the link
+ * may be idle during each batch's flush, which whoever waits for a whole pass pays for. */
+static int64_t batch_bytes(const struct file *file)
 {
-    int64_t bytes = MIN(BATCH_BYTES, set->spool.capacity / 4), limit = set->meter.limit;
+    const struct file_set *set = file->set;
+    int64_t most = tickets_outstanding(&file->drains) ? AWAITED_BATCH_BYTES : BATCH_BYTES;
+    int64_t bytes = MIN(most, set->spool.capacity / 4), limit = set->meter.limit;
     return MAX(limit ? MIN(bytes, 2 * limit) : bytes, 1);
 }
 
@@ -159,7 +163,7 @@ static bool start_batch(struct file *file, const struct progress *from, uint64_t
                     .board = file->store.board,
                     .domain_size = file->store.identity.domain_size,
                     .limit = limit,
-                    .enough = batch_bytes(set),
+                    .enough = batch_bytes(file),
                     .tails_are_lost = file->progress->flags & PROGRESS_CUT,
                     .force = is_forced(file)},
         .from = from,
