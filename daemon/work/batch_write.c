@@ -68,7 +68,9 @@ static bool step(void *context, bool spare)
 int batch_write(struct batch_write *write, struct error *error)
 {
     struct steps steps = {write, write->flush_first, PTHREAD_MUTEX_INITIALIZER, false, error};
-    int64_t spares = (write->batch->bytes - 1) / write->batch->window_size + write->flush_first;
+    int64_t spares = MIN((write->batch->bytes - 1) / write->batch->window_size,
+                         write_rules_most_workers(&write->output->rules) - 1) +
+                     write->flush_first;
     pool_share(write->pool, write->task, (int)MIN(spares, write->pool->drain_limit - 1), step,
                &steps);
     pthread_mutex_destroy(&steps.lock);

@@ -123,13 +123,24 @@ static int paint(struct batch *batch, struct piece *piece, struct window *window
     return 0;
 }
 
+/* Then age decides nothing, and a window that is painted from left to right stays in one piece. */
+static bool active_lie_in_a_row(const struct batch *batch)
+{
+    for (size_t i = 1; i < batch->active_count; i++)
+        if (run_end(&batch->pieces[batch->active[i - 1]].run) >
+            batch->pieces[batch->active[i]].run.start)
+            return false;
+    return true;
+}
+
 static int paint_window(struct batch *batch, struct window *window, struct error *error)
 {
     batch->swept = window->bounds.end;
     while (batch->started < batch->count &&
            batch->pieces[batch->by_start[batch->started]].run.start < batch->swept)
         batch->active[batch->active_count++] = batch->by_start[batch->started++];
-    qsort(batch->active, batch->active_count, sizeof *batch->active, compare_ages);
+    if (!active_lie_in_a_row(batch))
+        qsort(batch->active, batch->active_count, sizeof *batch->active, compare_ages);
     for (size_t i = 0; i < batch->active_count; i++)
         if (paint(batch, &batch->pieces[batch->active[i]], window, error) < 0)
             return -1;

@@ -20,11 +20,12 @@ struct range window_bounds(int64_t offset, int64_t domain_size, int64_t size)
 
 void window_reset(struct window *window, struct range bounds)
 {
-    if (window->painted.start < window->painted.end) {
+    if (window->has_gaps) {
         int64_t first = (window->painted.start - window->bounds.start) / 64;
         int64_t last = (window->painted.end - 1 - window->bounds.start) / 64;
         memset(&window->covered[first], 0, (size_t)(last - first + 1) * sizeof(uint64_t));
     }
+    window->has_gaps = false;
     window->bounds = bounds;
     window->painted = (struct range){bounds.end, bounds.start};
 }
@@ -42,26 +43,36 @@ static inline void cover(uint64_t *bits, uint64_t at, uint64_t length)
     bits[last] |= tail;
 }
 
-static void widen(struct window *window, int64_t start, int64_t end)
+/* Takes in the hull of what is about to be covered. */
+static void widen(struct window *window, int64_t start, int64_t end, bool with_gaps)
 {
-    window->painted.start = MIN(window->painted.start, start);
-    window->painted.end = MAX(window->painted.end, end);
+    struct range before = window->painted;
+    bool any = before.start < before.end;
+    if (!window->has_gaps && (with_gaps || (any && (start > before.end || end < before.start)))) {
+        window->has_gaps = true;
+        if (any)
+            cover(window->covered, (uint64_t)(before.start - window->bounds.start),
+                  (uint64_t)(before.end - before.start));
+    }
+    window->painted = (struct range){MIN(before.start, start), MAX(before.end, end)};
 }
 
 char *window_claim(struct window *window, int64_t start, int64_t length)
 {
     int64_t at = start - window->bounds.start;
-    widen(window, start, start + length);
-    cover(window->covered, (uint64_t)at, (uint64_t)length);
+    widen(window, start, start + length, false);
+    if (window->has_gaps)
+        cover(window->covered, (uint64_t)at, (uint64_t)length);
     return window->data + at;
 }
 
 void window_paint(struct window *window, const struct run *run, const char *bytes)
 {
-    widen(window, run->start, run_end(run));
+    widen(window, run->start, run_end(run), run->count > 1);
     for (int64_t i = 0; i < run->count; i++) {
         int64_t at = run->start - window->bounds.start + i * run->stride;
-        cover(window->covered, (uint64_t)at, (uint64_t)run->length);
+        if (window->has_gaps)
+            cover(window->covered, (uint64_t)at, (uint64_t)run->length);
         memcpy(window->data + at, bytes + i * run->length, (size_t)run->length);
     }
 }
@@ -80,6 +91,10 @@ static int64_t find(const uint64_t *bits, int64_t at, int64_t end, uint64_t skip
 
 bool window_next(const struct window *window, int64_t from, struct range *extent)
 {
+    if (!window->has_gaps) {
+        *extent = (struct range){MAX(from, window->painted.start), window->painted.end};
+        return extent->start < extent->end;
+    }
     int64_t base = window->bounds.start, end = window->painted.end - base;
     int64_t start = find(window->covered, MAX(from, window->painted.start) - base, end, 0);
     *extent = (struct range){base + start, base + find(window->covered, start, end, UINT64_MAX)};

@@ -12,6 +12,7 @@ struct window {
     _Alignas(4096) char data[WINDOW_SIZE]; /* first, so that in a mapping it suits O_DIRECT */
     struct range bounds;
     struct range painted; /* the hull of what is covered */
+    bool has_gaps;        /* or has had; until then `covered` is all zeros, and unused */
     uint64_t covered[WINDOW_SIZE / 64];
 };
 

@@ -1,5 +1,7 @@
 #include "daemon/work/write_rules.h"
 
+#include <limits.h>
+
 /* Below this, an extent's whole pages gain less than two more writes cost. */
 enum { LEAST_SPLIT = 64 * 1024 };
 
@@ -63,6 +65,15 @@ int64_t write_rules_slice(const struct write_rules *rules, enum write_way way)
     if (rules->filesystem->locks_whole_file && rules->gives_way)
         return 256 * KIB;
     return medium == MEDIUM_DISK || medium == MEDIUM_MEMORY ? INT64_MAX : 0;
+}
+
+/* Where writes take turns, a second worker paints meanwhile. In memory even that gains nothing, and
+ * costs a third more processor time. */
+int write_rules_most_workers(const struct write_rules *rules)
+{
+    if (write_rules_slice(rules, way_for(rules, true, false)) != INT64_MAX)
+        return INT_MAX;
+    return rules->filesystem->medium == MEDIUM_MEMORY ? 1 : 2;
 }
 
 /* Such a change comes with a dozen more requests, as in HDF5's flush, and each would wait for all

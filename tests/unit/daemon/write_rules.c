@@ -2,7 +2,14 @@
 #include "daemon/work/proof.h"
 #include "tests/unit/support.h"
 
-enum { EXT4 = 0xef53, NFS = 0x6969, LUSTRE = 0x0bd00bd0, FUSE = 0x65735546, UNKNOWN = 1 };
+enum {
+    TMPFS = 0x01021994,
+    EXT4 = 0xef53,
+    NFS = 0x6969,
+    LUSTRE = 0x0bd00bd0,
+    FUSE = 0x65735546,
+    UNKNOWN = 1
+};
 
 static const struct range ragged = {1000, MIB + 1000};
 
@@ -136,6 +143,16 @@ static void on_fuse_buffered_writes_take_turns_in_slices(void **state)
     assert_int_equal(write_rules_slice(&local, WRITE_BUFFERED), INT64_MAX);
 }
 
+static void only_writes_that_take_turns_limit_the_workers(void **state)
+{
+    (void)state;
+    struct write_rules memory = rules_for(TMPFS, DRAIN_AUTO), local = rules_for(EXT4, DRAIN_AUTO),
+                       direct = rules_for(EXT4, DRAIN_DIRECT), nfs = rules_for(NFS, DRAIN_AUTO);
+    assert_int_equal(write_rules_most_workers(&memory), 1);
+    assert_int_equal(write_rules_most_workers(&local), 2);
+    assert_true(write_rules_most_workers(&direct) >= 64 && write_rules_most_workers(&nfs) >= 64);
+}
+
 static void a_drain_gives_way_to_a_rank_but_keeps_two_thirds_of_the_time(void **state)
 {
     (void)state;
@@ -162,6 +179,7 @@ int main(void)
         cmocka_unit_test(the_flush_of_a_descriptor_that_a_rank_shares_is_no_proof),
         cmocka_unit_test(no_coarser_grain_begins_at_the_trial_block),
         cmocka_unit_test(on_fuse_buffered_writes_take_turns_in_slices),
+        cmocka_unit_test(only_writes_that_take_turns_limit_the_workers),
         cmocka_unit_test(a_drain_gives_way_to_a_rank_but_keeps_two_thirds_of_the_time),
         scratch_test(a_proof_fails_for_a_hole_a_wrong_byte_and_a_short_file),
     };
