@@ -176,6 +176,17 @@ static bool is_of_no_use(struct claim *claim)
                          name) == 0;
 }
 
+void ledger_drop_if_useless(const struct ledger_found *found)
+{
+    struct claim claim;
+    struct error ignored;
+    if (claim_take(&found->location, found->open_id, CLAIM_NAMES, NULL, &claim, &ignored) <= 0)
+        return;
+    if (is_of_no_use(&claim))
+        (void)claim_unlink_all(&claim, &ignored);
+    (void)claim_release(&claim, &ignored);
+}
+
 static int give_up_plain_name(struct claim *claim, const struct ledger_location *plain,
                               struct error *error)
 {

@@ -21,6 +21,8 @@ int ledger_replace(const struct ledger_target *target, const struct ledger_found
 /* ledger_remove, and also by the target's names if the header cannot tell them. */
 int ledger_forget(const struct ledger_target *target, const struct ledger_found *found,
                   struct error *error);
+/* For a file that may have been deleted. Its ledger stays while any node has logs. */
+void ledger_drop_if_useless(const struct ledger_found *found);
 /* For a name that another file has just got: a copied ledger speaks of whatever has its name. */
 void ledger_drop_copy(const struct ledger_target *target);
 /* Frees the target's two names of ledgers that are other files' and can do without them. Returns

@@ -19,6 +19,7 @@
 #include "interpose/file/fence.h"
 #include "interpose/file/guard_match.h"
 #include "interpose/file/guard_plan.h"
+#include "interpose/file/orphan.h"
 #include "interpose/file/refresh.h"
 #include "interpose/file/registry.h"
 
@@ -245,7 +246,18 @@ static word guard(struct posix_call *call, char (*absolute)[PATH_MAX])
 __attribute__((noinline)) static word guard_paths(struct posix_call *call)
 {
     char absolute[COUNT_OF(call->file)][PATH_MAX];
-    return guard(call, absolute);
+    const struct posix_file *victim = &call->file[call->file[1].path != NULL];
+    struct orphan_to_be orphan;
+    struct intrusion intrusion = enter(call);
+    bool orphans = orphan_foresee(&orphan, victim);
+    leave(intrusion);
+    word result = guard(call, absolute);
+    if (orphans) {
+        intrusion = enter(call);
+        orphan_settle(&orphan, victim, (int)result == 0);
+        leave(intrusion);
+    }
+    return result;
 }
 
 /* Returns an errno value, 0 if the call is queued, or -1 if it is still to be made. */

@@ -196,6 +196,8 @@ int open_handle(struct handle *handle, const char *name, MPI_Info info, struct e
         return -1;
 
     guard_lift(&handle->file);
+    if (opening.admission.marked || (opening.admission.open_id && handle->state != HANDLE_STAGED))
+        orphan_expect();
     refresh_after_open(handle, opening.admission.waited);
     if (handle->amode & MPI_MODE_APPEND)
         place_at_end(handle);

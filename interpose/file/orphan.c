@@ -1,9 +1,15 @@
 #include "interpose/file/orphan.h"
 
+#include "common/base/path.h"
 #include "common/base/sys.h"
 #include "common/ledger/claim.h"
+#include "common/ledger/names.h"
+#include "interpose/mpi/real.h"
 
 #include <fcntl.h>
+#include <string.h>
+
+static _Atomic bool expected;
 
 void orphan_watch_begin(struct orphan_watch *watch, struct pfs_file *file, uint64_t open_id)
 {
@@ -34,4 +40,48 @@ void orphan_watch_end(struct orphan_watch *watch)
     sys_close(&watch->fd);
     sys_close(&watch->directory);
     watch->open_id = 0;
+}
+
+void orphan_expect(void)
+{
+    if (!atomic_exchange(&expected, true))
+        bridge->guarded++;
+}
+
+static bool find_ledger(struct orphan_to_be *orphan, const char *name)
+{
+    char path[PATH_MAX];
+    struct file_facts facts;
+    if (ledger_examine(orphan->directory, name, 0, &facts) < 0 || !S_ISREG(facts.mode) ||
+        facts.links != 1 || sys_path_of(orphan->directory, path) < 0)
+        return false;
+    size_t used = strlen(path);
+    text_format(path + used, sizeof path - used, "/%s", name);
+    orphan->id = facts.id;
+    ledger_find(&(struct ledger_target){orphan->directory, path, facts.id}, &orphan->found);
+    if (orphan->found.tie == TIE_OWN && orphan->found.open_id)
+        return true;
+    ledger_found_close(&orphan->found);
+    return false;
+}
+
+bool orphan_foresee(struct orphan_to_be *orphan, const struct posix_file *victim)
+{
+    if (!expected || !victim->path || !(victim->flags & GUARD_UNLINKS))
+        return false;
+    orphan->directory = path_open_parent(victim->directory, victim->path);
+    if (orphan->directory >= 0 && find_ledger(orphan, path_last_name(victim->path)))
+        return true;
+    sys_close(&orphan->directory);
+    return false;
+}
+
+/* A rename to the same name succeeds too. */
+void orphan_settle(struct orphan_to_be *orphan, const struct posix_file *victim, bool succeeded)
+{
+    if (succeeded &&
+        !ledger_name_leads_to(orphan->directory, path_last_name(victim->path), orphan->id))
+        ledger_drop_if_useless(&orphan->found);
+    ledger_found_close(&orphan->found);
+    sys_close(&orphan->directory);
 }

@@ -46,6 +46,22 @@ deleted_by_reader() {
     both_ways deleted_by_reader
 }
 
+# dropped_by_reader STEP...: those that take the file's name away.
+dropped_by_reader() {
+    abandon create "$FILE" write 1 0 2M
+    run -1 elsewhere spillway wait "$FILE"
+    elsewhere steps "inspect $FILE" close "@1 rename $FILE $FILE"
+    run -1 elsewhere spillway status "$FILE"
+    assert_says aborted
+    elsewhere steps "inspect $FILE" close "$@"
+    assert_no_ledger
+}
+
+@test "nor does one that a job has read and closed, and then deletes or replaces by POSIX" {
+    both_ways dropped_by_reader "@1 remove $FILE"
+    both_ways dropped_by_reader "@1 fwrite pfs/new 2 1K" "@1 rename pfs/new $FILE"
+}
+
 one_node_closed() {
     start_nodes "$FAULTY"
     SPILLWAY_CLOSE=detach start_job "create $FILE" "$WRITE" "@0 mark closing" "@1 await never" close
