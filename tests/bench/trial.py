@@ -160,6 +160,9 @@ def interleave(
         for index in range(len(names)):
             name = names[(repeat + index) % len(names)]
             variant = variants[name]
-            sample = run_or_recall(rig, variant) if isinstance(variant, Job) else variant()
+            try:
+                sample = run_or_recall(rig, variant) if isinstance(variant, Job) else variant()
+            except Failure as failure:
+                raise Failure(f"{name}: {failure}") from failure
             samples[name].append(sample)
     return samples
