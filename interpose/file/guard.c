@@ -230,6 +230,9 @@ static word guard(struct posix_call *call, char (*absolute)[PATH_MAX])
     }
     refused |= (errands[0].after_failed || errands[1].after_failed) && !errands[0].drops_failed &&
                !errands[1].drops_failed;
+    const struct posix_file *victim = &call->file[call->file[1].path != NULL];
+    struct orphan_to_be orphan;
+    bool orphans = !refused && orphan_foresee(&orphan, victim);
     leave(intrusion);
     word result = refused ? call->failure : posix_make(call);
     if (refused)
@@ -239,6 +242,11 @@ static word guard(struct posix_call *call, char (*absolute)[PATH_MAX])
         registry_visit(follow_open, &(struct sequel){errands, !refused && (int)result == 0});
         leave(intrusion);
     }
+    if (orphans) {
+        intrusion = enter(call);
+        orphan_settle(&orphan, victim, (int)result == 0);
+        leave(intrusion);
+    }
     return result;
 }
 
@@ -246,18 +254,7 @@ static word guard(struct posix_call *call, char (*absolute)[PATH_MAX])
 __attribute__((noinline)) static word guard_paths(struct posix_call *call)
 {
     char absolute[COUNT_OF(call->file)][PATH_MAX];
-    const struct posix_file *victim = &call->file[call->file[1].path != NULL];
-    struct orphan_to_be orphan;
-    struct intrusion intrusion = enter(call);
-    bool orphans = orphan_foresee(&orphan, victim);
-    leave(intrusion);
-    word result = guard(call, absolute);
-    if (orphans) {
-        intrusion = enter(call);
-        orphan_settle(&orphan, victim, (int)result == 0);
-        leave(intrusion);
-    }
-    return result;
+    return guard(call, absolute);
 }
 
 /* Returns an errno value, 0 if the call is queued, or -1 if it is still to be made. */

@@ -197,7 +197,7 @@ int open_handle(struct handle *handle, const char *name, MPI_Info info, struct e
 
     guard_lift(&handle->file);
     if (opening.admission.marked || (opening.admission.open_id && handle->state != HANDLE_STAGED))
-        orphan_expect();
+        orphan_expect(handle->file.inode);
     refresh_after_open(handle, opening.admission.waited);
     if (handle->amode & MPI_MODE_APPEND)
         place_at_end(handle);

@@ -9,7 +9,10 @@
 #include <fcntl.h>
 #include <string.h>
 
-static _Atomic bool expected;
+/* The inode numbers of the last such files. A signal handler may delete any other file, so the
+ * look at that takes no lock and no memory. */
+static _Atomic uint64_t expected[128];
+static _Atomic size_t expected_count;
 
 void orphan_watch_begin(struct orphan_watch *watch, struct pfs_file *file, uint64_t open_id)
 {
@@ -42,18 +45,39 @@ void orphan_watch_end(struct orphan_watch *watch)
     watch->open_id = 0;
 }
 
-void orphan_expect(void)
+static bool is_expected(uint64_t inode)
 {
-    if (!atomic_exchange(&expected, true))
+    for (size_t i = 0; i < COUNT_OF(expected); i++)
+        if (expected[i] == inode)
+            return true;
+    return false;
+}
+
+void orphan_expect(uint64_t inode)
+{
+    if (is_expected(inode))
+        return;
+    size_t earlier = expected_count++;
+    expected[earlier % COUNT_OF(expected)] = inode;
+    if (!earlier)
         bridge->guarded++;
 }
 
-static bool find_ledger(struct orphan_to_be *orphan, const char *name)
+/* Another node may have moved or linked the file, which then still needs its ledger. */
+static bool is_last_name(int directory, const char *name, struct file_facts *facts)
+{
+    ledger_refresh(&(struct ledger_location){.directory = directory});
+    return ledger_examine_afresh(directory, name, facts) == 0 &&
+           ledger_examine(directory, name, AT_STATX_FORCE_SYNC, facts) == 0 &&
+           S_ISREG(facts->mode) && facts->links == 1;
+}
+
+/* Apart, so that other files need no room for it on a signal stack. */
+__attribute__((noinline)) static bool find_ledger(struct orphan_to_be *orphan, const char *name)
 {
     char path[PATH_MAX];
     struct file_facts facts;
-    if (ledger_examine(orphan->directory, name, 0, &facts) < 0 || !S_ISREG(facts.mode) ||
-        facts.links != 1 || sys_path_of(orphan->directory, path) < 0)
+    if (!is_last_name(orphan->directory, name, &facts) || sys_path_of(orphan->directory, path) < 0)
         return false;
     size_t used = strlen(path);
     text_format(path + used, sizeof path - used, "/%s", name);
@@ -67,7 +91,10 @@ static bool find_ledger(struct orphan_to_be *orphan, const char *name)
 
 bool orphan_foresee(struct orphan_to_be *orphan, const struct posix_file *victim)
 {
-    if (!expected || !victim->path || !(victim->flags & GUARD_UNLINKS))
+    struct file_facts facts;
+    if (!expected_count || !victim->path || !(victim->flags & GUARD_UNLINKS) ||
+        ledger_examine(victim->directory, victim->path, 0, &facts) < 0 ||
+        !is_expected(facts.id.inode))
         return false;
     orphan->directory = path_open_parent(victim->directory, victim->path);
     if (orphan->directory >= 0 && find_ledger(orphan, path_last_name(victim->path)))

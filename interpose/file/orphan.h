@@ -19,7 +19,7 @@ void orphan_watch_begin(struct orphan_watch *watch, struct pfs_file *file, uint6
 void orphan_watch_end(struct orphan_watch *watch);
 
 /* The process has met such a file. Its calls are guarded from now on. */
-void orphan_expect(void);
+void orphan_expect(uint64_t inode);
 
 /* For one whose last name a call of this process is to take away. */
 struct orphan_to_be {
@@ -28,6 +28,6 @@ struct orphan_to_be {
     struct ledger_found found;
 };
 
-/* Before the call. Returns whether orphan_settle must follow it. */
+/* Just before the call, after any wait. Returns whether orphan_settle must follow it. */
 bool orphan_foresee(struct orphan_to_be *orphan, const struct posix_file *victim);
 void orphan_settle(struct orphan_to_be *orphan, const struct posix_file *victim, bool succeeded);

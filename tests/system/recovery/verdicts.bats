@@ -62,6 +62,27 @@ dropped_by_reader() {
     both_ways dropped_by_reader "@1 fwrite pfs/new 2 1K" "@1 rename pfs/new $FILE"
 }
 
+moved_while_its_replacement_waits() {
+    abandon create "$FILE" write 1 0 2M
+    run -1 elsewhere spillway wait "$FILE"
+    await getfattr -n user.spillway.ledger "$FILE"
+    more_rules "stall write $WORK/pfs/new"
+    SPILLWAY_CLOSE=detach start_job "inspect $FILE" close "create pfs/new" "$WRITE" close \
+        "@0 rename pfs/new $FILE"
+    await grep -qs stall "$FAULTS.hits" # the nodes are paused, so the rename has asked for it
+    mkdir pfs/old
+    mv "$FILE" pfs/old/out
+    more_rules
+    finish_job
+    assert_holds "$FILE" 1:2M
+    verdict_is aborted pfs/old/out
+}
+
+@test "one that is moved away while its replacement waits for a drain stays aborted" {
+    setfattr -n user.test pfs || skip "the file system has no extended attributes"
+    both_ways moved_while_its_replacement_waits
+}
+
 one_node_closed() {
     start_nodes "$FAULTY"
     SPILLWAY_CLOSE=detach start_job "create $FILE" "$WRITE" "@0 mark closing" "@1 await never" close
