@@ -163,6 +163,6 @@ def interleave(
             try:
                 sample = run_or_recall(rig, variant) if isinstance(variant, Job) else variant()
             except Failure as failure:
-                raise Failure(f"{name}: {failure}") from failure
+                raise Failure(f"{failure} (the run: {name})") from failure
             samples[name].append(sample)
     return samples
