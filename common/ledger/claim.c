@@ -265,6 +265,26 @@ int ledger_remove_through(const struct ledger_location *location, uint64_t open_
     return -1;
 }
 
+/* A claim is made before the name goes, and outlives it. */
+static bool is_left_at(const struct ledger_location *location, uint64_t open_id)
+{
+    struct ledger ledger;
+    struct ledger_location claim = claim_of(location, open_id);
+    if (ledger_open(location, &ledger, &(struct error){0}) == 0) {
+        ledger_close(&ledger);
+        if (ledger.header.open_id == open_id)
+            return true;
+    }
+    return ledger_exists(&claim) > 0;
+}
+
+bool ledger_is_left(const struct ledger_location *location, const struct ledger_header *header)
+{
+    struct ledger_location by_inode = {.directory = location->directory};
+    ledger_inode_name(header->inode, by_inode.name);
+    return is_left_at(location, header->open_id) || is_left_at(&by_inode, header->open_id);
+}
+
 int ledger_change_flags(const struct ledger_location *location, uint64_t open_id, uint32_t set,
                         uint32_t clear, struct error *error)
 {

@@ -47,6 +47,8 @@ int ledger_remove(const struct ledger_location *location, uint64_t open_id, stru
 /* The same, trying claim_borrow first. */
 int ledger_remove_through(const struct ledger_location *location, uint64_t open_id, int fd,
                           struct error *error);
+/* Whether that ledger still has this name or its inode name, or a claim on either. */
+bool ledger_is_left(const struct ledger_location *location, const struct ledger_header *header);
 /* Sets and clears flags of the header. Returns 1, or 0 if that ledger is gone, or -1. */
 int ledger_change_flags(const struct ledger_location *location, uint64_t open_id, uint32_t set,
                         uint32_t clear, struct error *error);

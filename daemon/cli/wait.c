@@ -4,6 +4,7 @@
 #include "daemon/cli/wait.h"
 
 #include "common/base/sys.h"
+#include "common/ledger/claim.h"
 #include "common/ledger/defer.h"
 #include "common/ledger/wait.h"
 #include "daemon/cli/named_file.h"
@@ -13,10 +14,12 @@
 #include "daemon/cli/show_finding.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { FIRST_REST_MS = 5, LONGEST_REST_MS = 200 };
+enum { FIRST_REST_MS = 5, LONGEST_REST_MS = 200, REMOVAL_MS = 3000 };
 
 struct waiter {
     const struct invocation *invocation;
@@ -144,6 +147,19 @@ static void revive_own(struct waiter *waiter)
     daemons_free(&daemons);
 }
 
+/* The last daemon removes the ledger just after its page says done. A `tar` or `rm -r` that follows
+ * the wait would fail on names that vanish under it. Nobody is at a ledger that was done before. */
+static void await_removal(const struct waiter *waiter, const struct ledger_wait *wait)
+{
+    if (!wait->rings || wait->aborted || wait->header.flags & LEDGER_MARKED ||
+        faccessat(wait->location->directory, ".", W_OK, AT_EACCESS) < 0)
+        return;
+    int64_t end = now_ms() + REMOVAL_MS;
+    while (ledger_is_left(wait->location, &wait->header) && now_ms() < end)
+        if (!rest(waiter, FIRST_REST_MS))
+            return;
+}
+
 /* Returns LEDGER_WAITING if the time is up. */
 static enum ledger_outcome follow_ledger(struct waiter *waiter, const struct named_file *file,
                                          struct error *error)
@@ -162,6 +178,8 @@ static enum ledger_outcome follow_ledger(struct waiter *waiter, const struct nam
             break;
         revive_own(waiter);
     }
+    if (outcome == LEDGER_GONE || outcome == LEDGER_ALL_DONE)
+        await_removal(waiter, &wait);
     ledger_wait_end(&wait);
     ledger_found_close(&found);
     progress_end(&waiter->progress);

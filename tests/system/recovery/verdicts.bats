@@ -127,6 +127,22 @@ read_only_directory() {
     NODES=2 both_ways read_only_directory
 }
 
+removed_before_the_wait_ends() {
+    leave_pending "create $FILE" "$WRITE" close
+    more_rules "stall unlink $WORK/pfs/.*"
+    background eval "elsewhere spillway wait pfs/out && ls -A pfs >listing"
+    local waiter=$!
+    await grep -qs stall "$FAULTS.hits"
+    await verdict_is complete
+    more_rules
+    wait "$waiter"
+    [[ $(<listing) == out ]]
+}
+
+@test "a wait ends after the ledger has gone, so that no name vanishes under the next command" {
+    NODES=2 both_ways removed_before_the_wait_ends
+}
+
 tree() {
     mkdir -p pfs/a/b pfs/c
     echo whole >pfs/c/whole
