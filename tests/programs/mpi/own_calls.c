@@ -122,6 +122,7 @@ static void ask_in_child(void)
     REQUIRE(rank != 0 || (waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status)));
     MPI_Barrier(MPI_COMM_WORLD);
     write_row(1, 1);
+    MPI_Barrier(MPI_COMM_WORLD); /* natively too, one rank's return says nothing of the other's */
     REQUIRE(rank != 0 ||
             (kill(child, SIGCONT) == 0 && waitpid(child, &status, 0) == child && status == 0));
     MPI_Barrier(MPI_COMM_WORLD);
