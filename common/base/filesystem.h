@@ -54,6 +54,8 @@ struct filesystem {
     bool safe_to_map;       /* a store into allocated space cannot raise SIGBUS */
     enum locks locks;
     bool garbles_relocks; /* a lock over one of the same owner's has its end cut to 32 bits */
+    /* A read across the end, while another client extends the file, may give later bytes first. */
+    bool garbles_short_reads;
 };
 
 /* The row for an open file or directory, which may be O_PATH. Never NULL. */

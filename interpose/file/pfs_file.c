@@ -81,6 +81,12 @@ int64_t pfs_file_read(struct pfs_file *file, struct range range, char *bytes, bo
     enum { MOST_READS = 4 };
     int fd = pfs_file_for_reading(file);
     int64_t size = range.end - range.start;
+    if (others_write && file->filesystem->garbles_short_reads && range.end > file->known_size) {
+        int64_t stored = sys_fresh_size(fd);
+        if (stored < 0)
+            return -1;
+        size = MIN(size, MAX(stored - range.start, 0));
+    }
     for (int tries = 0; tries < MOST_READS; tries++) {
         int64_t got = sys_read_at(fd, bytes, (size_t)size, range.start);
         if (got < 0 || got == size || !others_write || !(file->filesystem->stale & STALE_SIZE))

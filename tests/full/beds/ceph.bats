@@ -25,6 +25,25 @@ teardown_file() { servers_down; }
     on_bed cache_cases
 }
 
+# One rank's window ends 28 bytes past the file, while the other rank writes the next window.
+sieves_at_a_growing_end() {
+    local i job=()
+    for i in {1..100}; do
+        job+=("create $i" "@0 put 1 0 2M" barrier "get 1 0 2M" "view 0 100" "weave 2 0 8000" barrier
+            "weave 2 8000 12 singly" "view 0 100" "weave 2 8012 7988" "view 0" "get 2 0 3200000" close)
+        ((i % 20 == 0)) || continue # mpiexec crashes on some 1,000 arguments
+        JOB_SECONDS=300 steps "${job[@]}"
+        job=()
+    done
+    for i in {1..100}; do assert_holds "$BED/brick/$i" 2:3200000; done
+}
+
+@test "CephFS: a sieve keeps the bytes at the end of a file that another node extends" {
+    only_in_soak
+    need_mpi
+    on_bed sieves_at_a_growing_end
+}
+
 @test "CephFS: another node sees that a file is pending" {
     need_mpi
     on_bed pending_file_seen_from_afar
