@@ -103,9 +103,11 @@ need_mpi() { [[ $(mpi_variable MPIEXEC) ]] || skip "$MPI is not installed"; }
 # program NAME: the path of tests/programs/mpi/NAME.c as built for this MPI.
 program() { echo "$BUILD/tests/$MPI/$1"; }
 
-# native RANKS COMMAND...: an MPI job without Spillway.
+# native RANKS COMMAND...: an MPI job without Spillway. Open MPI fails to start if another job
+# removes their common folder just then, so each has its own.
 native() {
-    timeout -k 5 "${JOB_SECONDS:-120}" "$(mpi_variable MPIEXEC)" -n "$1" \
+    OMPI_MCA_orte_top_session_dir=${TMPDIR:-/tmp}/ompi.$SRANDOM \
+        timeout -k 5 "${JOB_SECONDS:-120}" "$(mpi_variable MPIEXEC)" -n "$1" \
         env "LD_PRELOAD=${PRELOAD-} $BUILD/tests/preloads/yield.so" "${@:2}" </dev/null
 }
 
