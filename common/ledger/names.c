@@ -166,14 +166,28 @@ static bool has_logs(void *context, uint32_t node, const struct ledger_page *pag
     return page->state != NODE_DONE && page->state != NODE_LOST;
 }
 
-/* Its file was deleted, unless it was moved to another directory. */
+/* A job that dies in a rename may leave the file in either of the ledger's directories. */
+static bool may_have_file(const struct claim *claim)
+{
+    const struct ledger_header *header = &claim->ledger.header;
+    const char *const ways[] = {".", header->annex.away, header->annex.home};
+    char name[256];
+    bool may = false;
+    for (size_t i = 0; !may && i < COUNT_OF(ways) && *ways[i]; i++) {
+        int directory =
+            openat(claim->location.directory, ways[i], O_PATH | O_DIRECTORY | O_CLOEXEC);
+        may = directory < 0 ? errno != ENOENT && errno != ENOTDIR
+                            : ledger_search(directory, ledger_target_id(header), name) != 0;
+        sys_close(&directory);
+    }
+    return may;
+}
+
+/* Its file was deleted, unless another program has moved it to another directory. */
 static bool is_of_no_use(struct claim *claim)
 {
     struct error ignored;
-    char name[256];
-    return ledger_each_page(&claim->ledger, has_logs, NULL, &ignored) == 0 &&
-           ledger_search(claim->location.directory, ledger_target_id(&claim->ledger.header),
-                         name) == 0;
+    return ledger_each_page(&claim->ledger, has_logs, NULL, &ignored) == 0 && !may_have_file(claim);
 }
 
 void ledger_drop_if_useless(const struct ledger_found *found)

@@ -52,6 +52,27 @@ killed_in_rename() {
 
 @test "a job that dies just after a rename leaves the file aborted" { both_ways killed_in_rename; }
 
+# The ledger still says that the file is away, and has the name that it had there.
+killed_in_rename_back() {
+    mkdir pfs/below
+    start_nodes "$FAULTY"
+    start_job "create pfs/below/new" "$WRITE" "@0 rename pfs/below/new $FILE" barrier "hold away" \
+        "@0 rename $FILE pfs/below/out" barrier
+    reach away
+    more_rules "kill unlink $WORK/pfs/.out.spillway"
+    release away
+    run ! finish_job
+    more_rules
+    await verdict_is aborted pfs/below/out
+    spillway wait
+    steps "create $FILE" "$WRITE" close
+    verdict_is aborted pfs/below/out
+}
+
+@test "also after a rename back to its first directory, when its last name is used again" {
+    both_ways killed_in_rename_back
+}
+
 known_to_all_ranks() {
     start_paused_nodes "$FAULTY"
     SPILLWAY_CLOSE=detach steps "create pfs/new" "@1 rename pfs/new $FILE" barrier "$WRITE" \
