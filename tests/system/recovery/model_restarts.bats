@@ -97,6 +97,8 @@ comes_back() {
 
 @test "a copy is not called complete after its file was renamed unseen, and its name used again" {
     setfattr -n user.test pfs || skip "the file system has no extended attributes"
+    export MPI=mpich # seed 16 makes other calls under Open MPI, and leaves no such file
+    need_mpi
     LEFT_OUT=''
     NODES=2 start_paused_nodes
     NODES=2 in_directory pfs model_job leave 16 1 3
