@@ -2,6 +2,7 @@
  *
  *   identity    written once
  *   progress    how far each log is durable on the target; two alternating copies and a mirror
+ *   cessions    ranges that other nodes have taken over (cession.h)
  *   board       mapped by the daemon and the ranks: the order counter and each log's tail
  *
  * The board outlives the daemon, but after a loss of power only a sealed one can be trusted. */
@@ -67,6 +68,12 @@ static inline size_t progress_size(uint64_t slots)
 
 enum slot_state { SLOT_UNUSED, SLOT_OPEN, SLOT_CLOSED, SLOT_ABORTED };
 
+enum slot_leasing {
+    LEASING_NOT,
+    LEASING_LOGS, /* its rank relies on the node's leases, and has yet to publish */
+    LEASING_BIDS, /* it has published a write that has no lease yet */
+};
+
 /* `logged_call` of a slot from when the daemon gives it out until a rank has mapped it. */
 #define SLOT_UNTAKEN UINT64_MAX
 
@@ -94,7 +101,7 @@ struct slot {
     _Atomic uint32_t closed; /* by the rank: it is done with the file, and has told no daemon */
     /* The barrier of the handles that were opened together with this one. */
     _Alignas(64) _Atomic uint64_t arrivals;
-    _Atomic uint32_t leasing;    /* its rank relies on the node's leases, and has yet to publish */
+    _Atomic uint32_t leasing;    /* enum slot_leasing */
     int32_t pid, target;         /* the rank, and its descriptor of the target; both only hints */
     union {                      /* shared like `arrivals` */
         struct ledger_turn turn; /* on several nodes */
@@ -104,9 +111,9 @@ struct slot {
 
 /* The node's leases: see common/ledger/leases.h. All zero if it has never had one. */
 struct lease_state {
-    _Atomic uint32_t epoch;        /* rises before they are released */
+    _Atomic uint32_t epoch;        /* rises before any is released */
     _Atomic uint32_t count;        /* of locks that may be held, the sentinel aside */
-    _Atomic uint8_t releasing;     /* the daemon is about to unlock them */
+    _Atomic uint8_t releasing;     /* the daemon is about to unlock some */
     _Atomic uint8_t daemon_shares; /* the running daemon has their description */
     _Atomic uint8_t barred;        /* no more are to be taken */
     _Atomic uint8_t unsettled;     /* not 0: the mount may be caching what others have leased */
@@ -140,6 +147,8 @@ struct board {
     _Atomic uint64_t touches, explained;
     _Atomic int64_t dropping_ms;  /* since when a rank is dropping the mount's old pages, or 0 */
     _Atomic int64_t witnessed_ns; /* wall clock when the leases were last known to be held, or 0 */
+    _Atomic uint32_t cessions;    /* how many of the table's may concern what is pending */
+    _Atomic uint32_t batches;     /* rises before one begins */
     struct slot slot[ENTRY_MAX_SLOTS];
 };
 

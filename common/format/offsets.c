@@ -1,5 +1,6 @@
 /* Where each field of a stored structure lies. What a release has written must open in every later
  * one, so a change that fails here needs a new version of that structure. */
+#include "common/format/cession.h"
 #include "common/format/control.h"
 #include "common/format/entry.h"
 #include "common/format/ledger.h"
@@ -114,7 +115,13 @@ ASSERT_OFFSET(board, touches, 152);
 ASSERT_OFFSET(board, explained, 160);
 ASSERT_OFFSET(board, dropping_ms, 168);
 ASSERT_OFFSET(board, witnessed_ns, 176);
+ASSERT_OFFSET(board, cessions, 184);
+ASSERT_OFFSET(board, batches, 188);
 ASSERT_OFFSET(board, slot, 192);
+
+ASSERT_SIZE(cession, 64);
+ASSERT_OFFSET(cession, range, 16);
+ASSERT_OFFSET(cession, order, 32);
 
 ASSERT_SIZE(control, 3864);
 ASSERT_OFFSET(control, node_id, 16);

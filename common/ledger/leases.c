@@ -5,6 +5,7 @@
 
 #define SENTINELS_AT (INT64_C(1) << 31)
 #define LEASES_AT (INT64_C(1) << 32)
+#define BIDS_AT (LEASE_REACH + BID_REACH)
 
 static struct flock lock_of(int64_t start, int64_t length)
 {
@@ -20,6 +21,13 @@ static int take(int fd, struct flock lock)
     if (result < 0 && errno == EACCES)
         errno = EAGAIN;
     return result;
+}
+
+static int unlock(int fd, int64_t start, int64_t length)
+{
+    struct flock lock = lock_of(start, length);
+    lock.l_type = F_UNLCK;
+    return take(fd, lock);
 }
 
 static int test(int fd, struct flock *lock)
@@ -46,6 +54,43 @@ int lease_lock_sentinel(int fd, uint32_t node)
     return take(fd, lock_of(SENTINELS_AT + node, 1));
 }
 
+int lease_lock_top(int fd, uint32_t node)
+{
+    return lease_lock(fd, (struct range){LEASE_REACH - node - 1, LEASE_REACH - node});
+}
+
+int lease_bid(int fd, struct range range)
+{
+    struct flock lock = lock_of(BIDS_AT + range.start, range.end - range.start);
+    lock.l_type = F_RDLCK;
+    return take(fd, lock);
+}
+
+int lease_withdraw_bid(int fd)
+{
+    return unlock(fd, BIDS_AT, BID_REACH);
+}
+
+static bool is_bid_for(int fd, int64_t offset)
+{
+    struct flock lock = lock_of(BIDS_AT + offset, 1);
+    return test(fd, &lock) > 0;
+}
+
+/* Bytes are dropped on this answer, so the bounds that the server gives are checked. */
+bool lease_find_bid(int fd, struct range within, struct range *bid)
+{
+    within.end = MIN(within.end, BID_REACH);
+    if (within.start >= within.end)
+        return false;
+    struct flock lock = lock_of(BIDS_AT + within.start, within.end - within.start);
+    if (test(fd, &lock) <= 0 || lock.l_type != F_RDLCK || lock.l_start < BIDS_AT ||
+        lock.l_len <= 0 || lock.l_len > BIDS_AT + BID_REACH - lock.l_start)
+        return false;
+    *bid = (struct range){lock.l_start - BIDS_AT, lock.l_start - BIDS_AT + lock.l_len};
+    return is_bid_for(fd, bid->start) && is_bid_for(fd, bid->end - 1);
+}
+
 int lease_test(int fd, struct range range, int64_t *start)
 {
     range.end = MIN(range.end, LEASE_REACH);
@@ -67,24 +112,57 @@ int lease_test_sentinels(int fd, uint32_t first, uint32_t count)
 /* Each side raises its own flag and then reads the other's, so at most one goes on. */
 bool lease_enter(struct board *board, struct slot *slot)
 {
-    slot->leasing = true;
+    slot->leasing = LEASING_LOGS;
     if (board->leases.releasing)
         lease_leave(slot);
-    return slot->leasing;
+    return slot->leasing != LEASING_NOT;
 }
 
 void lease_leave(struct slot *slot)
 {
-    slot->leasing = false;
+    slot->leasing = LEASING_NOT;
+}
+
+bool lease_hold_drain(struct board *board, struct slot *slot, uint32_t batches)
+{
+    slot->leasing = LEASING_BIDS;
+    return board->batches == batches;
+}
+
+static bool any_reaches(const struct board *board, enum slot_leasing least)
+{
+    for (uint32_t i = 0; i < board_slots(board); i++)
+        if (board->slot[i].state == SLOT_OPEN && board->slot[i].leasing >= least)
+            return true;
+    return false;
+}
+
+/* As above, each side writes and then reads. The first look spares other ranks' bids. */
+bool lease_permits_batch(struct board *board)
+{
+    if (any_reaches(board, LEASING_BIDS))
+        return false;
+    board->batches++;
+    return !any_reaches(board, LEASING_BIDS);
+}
+
+bool lease_is_in_use(const struct board *board)
+{
+    return any_reaches(board, LEASING_LOGS);
+}
+
+/* It may split a lock in two. */
+void lease_give_up(struct board *board, int fd, struct range range)
+{
+    board->leases.epoch++;
+    board->leases.count++;
+    (void)unlock(fd, LEASES_AT + range.start, range.end - range.start);
 }
 
 /* A rank publishes before it leaves, so the flags are read first. */
 static bool is_needed(const struct board *board)
 {
-    for (uint32_t i = 0; i < board_slots(board); i++)
-        if (board->slot[i].state == SLOT_OPEN && board->slot[i].leasing)
-            return true;
-    return board_overlaps(board, (struct range){0, INT64_MAX});
+    return lease_is_in_use(board) || board_overlaps(board, (struct range){0, INT64_MAX});
 }
 
 /* The daemon may die at any step: ranks stop trusting the locks before those go, and the count
@@ -94,12 +172,11 @@ void lease_release(struct board *board, int fd)
     struct lease_state *leases = &board->leases;
     leases->releasing = true;
     if (!is_needed(board)) {
-        struct flock all = lock_of(SENTINELS_AT, LEASES_AT + LEASE_REACH - SENTINELS_AT);
-        all.l_type = F_UNLCK;
         leases->since_ns = board->witnessed_ns = 0;
         leases->epoch++;
         leases->depth = leases->high = 0;
-        if (take(fd, all) == 0)
+        board->cessions = 0;
+        if (unlock(fd, SENTINELS_AT, LEASES_AT + LEASE_REACH - SENTINELS_AT) == 0)
             leases->count = 0;
     }
     leases->releasing = false;

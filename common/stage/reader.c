@@ -176,7 +176,9 @@ static int64_t take_wanted(struct reader *reader, const struct known_record *kno
 bool reader_plan(struct reader *reader, struct wanted *wanted)
 {
     struct record_index *index = &reader->index;
-    if (!take_positions(reader))
+    /* Before the positions, since cessions are forgotten once their records have drained. */
+    bool may_be_void = segments_may_be_void(&reader->segments, wanted->range);
+    if (!take_positions(reader) || may_be_void)
         return false;
     for (uint32_t slot = 0; slot < reader->slots; slot++)
         if (!index_log(reader, slot, wanted->range))

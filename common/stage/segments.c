@@ -2,6 +2,7 @@
 
 #include "common/base/sys.h"
 #include "common/base/text.h"
+#include "common/format/cession.h"
 #include "common/ipc/folder.h"
 
 #include <fcntl.h>
@@ -74,4 +75,19 @@ bool segments_have_progress(const struct segments *segments, const uint64_t *pos
     sys_close(&fd);
     free(progress);
     return found;
+}
+
+bool segments_may_be_void(const struct segments *segments, struct range range)
+{
+    uint32_t count = segments->link->board->cessions;
+    if (count == 0)
+        return false;
+    struct cessions *cessions = malloc(sizeof *cessions);
+    int fd = open_in(segments, FOLDER_FILES, entry_name(segments->link->entry).text);
+    bool may = !cessions || cessions_read(fd, count, cessions) < 0 || cessions->count != count;
+    for (uint32_t i = 0; !may && i < count; i++)
+        may = ranges_overlap(cessions->all[i].range, range);
+    sys_close(&fd);
+    free(cessions);
+    return may;
 }

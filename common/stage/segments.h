@@ -31,3 +31,5 @@ int64_t segments_check_head(const struct segments *segments, uint32_t slot, uint
 /* Whether one of the entry's two latest progress records has these positions. */
 bool segments_have_progress(const struct segments *segments, const uint64_t *positions,
                             uint32_t slots);
+/* Whether the node may have ceded some of the range since it last had nothing pending. */
+bool segments_may_be_void(const struct segments *segments, struct range range);

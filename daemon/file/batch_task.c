@@ -47,6 +47,7 @@ static void ended(struct task *work)
     struct batch_outcome outcome = {.end = end_of(drain),
                                     .copy = drain->copy_to != NULL,
                                     .complete = drain->complete,
+                                    .flushed = !drain->unflushed.progress,
                                     .bytes = drain->bytes,
                                     .progress = drain->progress,
                                     .error = drain->error};

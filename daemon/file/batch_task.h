@@ -34,6 +34,7 @@ struct batch_outcome {
     enum batch_end end;
     bool copy;
     bool complete; /* no record up to the limit is left */
+    bool flushed;  /* all that was written is durable, after BATCH_DONE */
     int64_t bytes;
     struct progress *progress; /* the receiver's to free; durable only after BATCH_DONE */
     struct error error;        /* its code is 0 after BATCH_DONE */

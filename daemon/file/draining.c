@@ -7,6 +7,7 @@
 #include "daemon/file/draining.h"
 
 #include "common/base/say.h"
+#include "common/ledger/leases.h"
 #include "daemon/file/copy.h"
 #include "daemon/file/drain_rules.h"
 #include "daemon/file/handles.h"
@@ -16,7 +17,7 @@
 #include <string.h>
 
 enum { BATCH_BYTES = 64 * 1024 * 1024, AWAITED_BATCH_BYTES = 4 * BATCH_BYTES };
-enum { QUEUE_LOOK_MS = 500, NO_MEMORY_PAUSE_MS = 20 };
+enum { QUEUE_LOOK_MS = 500, NO_MEMORY_PAUSE_MS = 20, BID_PAUSE_MS = 2 };
 
 struct draining {
     struct pass pass;
@@ -25,15 +26,11 @@ struct draining {
     uint64_t idle_order; /* the order counter when nothing was last pending */
     uint64_t force_ticket, stop_ticket;
     uint64_t tried_ticket; /* the last that was taken before the batch began */
-    bool closes_early;
 };
 
-struct draining *draining_new(bool closes_early)
+struct draining *draining_new(void)
 {
-    struct draining *draining = calloc(1, sizeof *draining);
-    if (draining)
-        draining->closes_early = closes_early;
-    return draining;
+    return calloc(1, sizeof(struct draining));
 }
 
 static void move_pass(struct file *file, enum pass_state state)
@@ -106,6 +103,7 @@ void draining_batch_done(void *owner, struct batch_outcome *outcome)
         copy_note_batch(file, outcome);
     } else {
         move_pass(file, outcome->end == BATCH_CHECKED ? PASS_ANNOUNCING : PASS_WAITING);
+        file->flushed = outcome->end == BATCH_DONE && outcome->flushed;
         if (outcome->end == BATCH_DONE)
             note_success(file, outcome);
         else if (outcome->end == BATCH_FAILED)
@@ -159,6 +157,7 @@ static bool start_batch(struct file *file, const struct progress *from, uint64_t
     struct batch_plan plan = {
         .store = &file->store,
         .request = {.logs = set->spool.logs,
+                    .store = file->store.identity.nodes > 1 ? file->store.fd : -1,
                     .entry = file->store.identity.id,
                     .board = file->store.board,
                     .domain_size = file->store.identity.domain_size,
@@ -172,7 +171,7 @@ static bool start_batch(struct file *file, const struct progress *from, uint64_t
         .ledger = reports_lend_ledger(file),
         .check_only = check_only,
         .urgent = tickets_outstanding(&file->drains),
-        .closes_early = file->draining->closes_early,
+        .closes_early = file->closes_early,
         .closed = file->state != FILE_OPEN,
         .writers = set->writers,
         .meter = &set->meter,
@@ -210,7 +209,7 @@ static int64_t batch_due(struct file *file, bool urgent, int64_t now)
         .paused = file->set->paused,
         .open = file->state == FILE_OPEN,
         .only_on_close = file->store.identity.flags & ENTRY_ONCLOSE,
-        .closes_early = file->draining->closes_early,
+        .closes_early = file->closes_early,
         .leased = file->store.board->leases.count > 0,
         .health = file->health.state,
         .retry_ms = file->health.retry_ms,
@@ -237,6 +236,8 @@ static int64_t start_due_batch(struct file *file, bool urgent, bool checked)
         /* A pass that serves someone keeps its limit, or busy writers could put its end off. */
         if (!ticket_waits(&file->drains, pass->ticket))
             *pass = plan_pass(file, urgent);
+        if (!lease_permits_batch(file->store.board))
+            return now_ms() + BID_PAUSE_MS;
         if (!start_batch(file, file->progress, pass->limit, next == PASS_CHECKING))
             return now_ms() + NO_MEMORY_PAUSE_MS;
     }
@@ -259,6 +260,8 @@ int64_t draining_step(struct file *file)
     bool checked = file->pass == PASS_ANNOUNCING;
     if (file->pass == PASS_ANNOUNCING || file->pass == PASS_QUEUED)
         move_pass(file, PASS_WAITING);
+    if (reports_cedes(file))
+        return NEVER;
     if (file->copy)
         return start_batch(file, copy_position(file), UINT64_MAX, false)
                    ? NEVER

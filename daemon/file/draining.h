@@ -4,7 +4,7 @@
 #include "daemon/file/file.h"
 
 /* Release with free(). */
-struct draining *draining_new(bool closes_early);
+struct draining *draining_new(void);
 /* The callback of the file's batch_task. */
 void draining_batch_done(void *owner, struct batch_outcome *outcome);
 /* Returns when it wants to run again, or NEVER. */

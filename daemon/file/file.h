@@ -48,6 +48,7 @@ struct file {
     TAILQ_ENTRY(file) link;
     uv_timer_t timer;
     enum file_state state; /* changed only by file_move */
+    bool closes_early;     /* so its job gains nothing from a drain that is soon done */
 
     /* Its entry and its logs. */
     struct store store;
@@ -68,6 +69,7 @@ struct file {
     /* draining.c changes these. */
     enum pass_state pass;
     struct health health;
+    bool flushed; /* no write of an earlier batch can still be on its way to the target */
 
     /* Each is private to the module of that name. */
     struct handles *handles;

@@ -30,7 +30,8 @@ struct file *lifetime_new(struct file_set *set, uint64_t id, bool closes_early)
     file->progress = calloc(1, progress_size(0));
     file->batch = batch_task_new(&set->pool, draining_batch_done, file);
     file->handles = handles_new();
-    file->draining = draining_new(closes_early);
+    file->draining = draining_new();
+    file->closes_early = closes_early;
     file->reports = reports_new();
     file->log_flush = log_flush_new();
     file->owed_flush = owed_flush_new();
@@ -102,6 +103,7 @@ struct file *lifetime_create(struct file_set *set, const struct message *request
         file->keeps_logs = identity->flags & ENTRY_KEEP;
         file->store.board->size = attach->size;
         file->store.board->mtime_ns = attach->mtime_ns;
+        file->flushed = true;
         reports_note_new(file);
         lifetime_enlist(file);
         return file;

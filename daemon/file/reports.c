@@ -69,6 +69,26 @@ static bool has_ledger(const struct file *file)
     return file->store.board->active && !file->store.board->deleted;
 }
 
+static bool hears_bids(const struct file *file)
+{
+    return file->state == FILE_OPEN && file->reports->leases >= 0 && file->closes_early &&
+           file->store.board->leases.count > 0;
+}
+
+/* Whoever waits for the drain counts on all that is pending now to reach the target. */
+static bool may_cede(const struct file *file)
+{
+    return hears_bids(file) && file->flushed && !batch_task_is_busy(file->batch) &&
+           !tickets_outstanding(&file->drains) && !file->copy && !file_has_loss(file) &&
+           file->reports->failures == 0;
+}
+
+bool reports_cedes(const struct file *file)
+{
+    const struct reports *reports = file->reports;
+    return reports->task.busy ? reports->visit.cedes : reports->visit.has_bidder && may_cede(file);
+}
+
 static void finish(struct file *file)
 {
     const struct ledger_task *visit = &file->reports->visit;
@@ -143,6 +163,8 @@ static void start_visit(struct file *file, enum ledger_task_kind kind)
         reports->offered = -1;
     }
     visit->leases = reports->leases;
+    visit->hears_bids = hears_bids(file);
+    visit->cedes = reports_cedes(file);
     if (kind == LEDGER_TASK_FINISH)
         reports->leases = reports->lent = -1;
     text_copy(visit->page.host, sizeof visit->page.host, file->set->host);
@@ -238,6 +260,8 @@ int64_t reports_step(struct file *file)
     int64_t due;
     enum report_action action = report_decide(&reports->history, &facts, page, &due);
     reports->visit.releases = report_may_release(&reports->history, &facts, page);
+    if (action == REPORT_WAIT && reports_cedes(file))
+        action = REPORT_LISTEN;
     if (action != REPORT_WAIT)
         start_visit(file, kinds[action]);
     return facts.steady ? due : MIN(due, debt_due);

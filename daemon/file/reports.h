@@ -26,6 +26,8 @@ void reports_begin_stop(struct file *file);
 bool reports_make_true(struct file *file);
 /* Whether a page should be written before the next batch. */
 bool reports_come_first(const struct file *file);
+/* Whether a visit that cedes leases is due or under way, so that no batch may begin. */
+bool reports_cedes(const struct file *file);
 /* The bell has rung. */
 void reports_listen_now(struct file *file);
 /* Cuts short the pause after a failed visit. */

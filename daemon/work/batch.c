@@ -47,6 +47,8 @@ struct scan {
     struct progress *progress;
     struct error *error;
     size_t source_room, piece_room;
+    struct cessions cessions;
+    uint32_t ceded; /* how many of them the records taken have passed */
 };
 
 static int fail_to_read(struct scan *scan, const struct reader *reader)
@@ -170,8 +172,6 @@ static int advance(struct scan *scan, struct reader *reader)
 /* `bundling` says that the last piece ends with the run before this one, in the same record. */
 static void add_run(struct batch *batch, struct piece piece, bool bundling)
 {
-    batch->span.start = MIN(batch->span.start, piece.run.start);
-    batch->span.end = MAX(batch->span.end, run_end(&piece.run));
     if (bundling) {
         struct piece *last = &batch->pieces[batch->count - 1];
         struct run both = run_of_range(MIN(last->run.start, piece.run.start),
@@ -277,6 +277,31 @@ static bool is_full(const struct scan *scan, const struct reader *next)
            batch->bytes >= scan->request->enough * growth;
 }
 
+/* Adds those that concern no record from `order` on. */
+static void add_cessions(struct scan *scan, uint64_t order)
+{
+    struct batch *batch = scan->batch;
+    const struct cession *all = scan->cessions.all;
+    for (; scan->ceded < scan->cessions.count && all[scan->ceded].order < order; scan->ceded++) {
+        struct range range = all[scan->ceded].range;
+        if (batch->count > 0)
+            batch->pieces[batch->count++] =
+                (struct piece){.run = run_of_range(range.start, range.end)};
+    }
+}
+
+static int load_cessions(struct scan *scan)
+{
+    const struct batch_request *request = scan->request;
+    if (request->store >= 0 &&
+        cessions_read(request->store, ENTRY_MAX_CESSIONS, &scan->cessions) < 0)
+        return error_system(scan->error, "cannot read the entry");
+    if (scan->cessions.unreadable && !request->force)
+        return error_set(scan->error, EPROTONOSUPPORT,
+                         "its record of what other nodes have overwritten cannot be read");
+    return 0;
+}
+
 static int merge(struct scan *scan, struct reader *readers, size_t count)
 {
     for (;;) {
@@ -291,6 +316,7 @@ static int merge(struct scan *scan, struct reader *readers, size_t count)
         scan->batch->complete = !oldest || oldest->next.record.order > scan->request->limit;
         if (scan->batch->complete || is_full(scan, oldest))
             return 0;
+        add_cessions(scan, oldest->next.record.order);
         if (take(scan, oldest) < 0)
             return -1;
     }
@@ -310,14 +336,14 @@ struct progress *progress_copy(const struct progress *progress, uint64_t slots)
 int batch_collect(struct batch *batch, const struct batch_request *request,
                   struct progress *progress, struct error *error)
 {
-    struct scan scan = {batch,
-                        request,
-                        progress,
-                        error,
-                        2 * progress->slots + SPARE_SOURCES,
-                        (size_t)request->window_size / WINDOW_BYTES_A_PIECE};
+    struct scan scan = {.batch = batch,
+                        .request = request,
+                        .progress = progress,
+                        .error = error,
+                        .source_room = 2 * progress->slots + SPARE_SOURCES,
+                        .piece_room = (size_t)request->window_size / WINDOW_BYTES_A_PIECE};
     *batch = (struct batch){
-        .pieces = malloc(scan.piece_room * sizeof *batch->pieces),
+        .pieces = malloc((scan.piece_room + ENTRY_MAX_CESSIONS) * sizeof *batch->pieces),
         .sources = malloc(scan.source_room * sizeof *batch->sources),
         .buffer = calloc(1, BUFFER_SIZE),
         .ahead = malloc(sizeof *batch->ahead),
@@ -341,7 +367,8 @@ int batch_collect(struct batch *batch, const struct batch_request *request,
                                                .tail = tail,
                                                .fd = -1};
     }
-    int result = merge(&scan, readers, count);
+    int result = load_cessions(&scan) < 0 ? -1 : merge(&scan, readers, count);
+    add_cessions(&scan, UINT64_MAX);
     progress->drained_bytes += batch->bytes;
     for (size_t i = 0; i < count; i++)
         batch->moved |= *readers[i].position != readers[i].first;

@@ -2,13 +2,14 @@
  * unverified. Used by one worker at a time. It reads the spool and nothing else. */
 #pragma once
 
-#include "common/format/entry.h"
+#include "common/format/cession.h"
 #include "common/format/log.h"
 #include "daemon/work/read_ahead.h"
 #include "daemon/work/window.h"
 
 struct batch_request {
-    int logs; /* the folder of segments */
+    int logs;  /* the folder of segments */
+    int store; /* the entry, if it may have cessions; else -1 */
     uint64_t entry;
     const struct board *board;
     int64_t domain_size;
@@ -23,7 +24,8 @@ struct batch_request {
 };
 
 /* One run, or a bundle of a record's runs that lie close together. A bundle's runs stay in the log,
- * so that a batch can take millions of them, and so merge ranks that did not log in step. */
+ * so that a batch can take millions of them, and so merge ranks that did not log in step.
+ * With no runs it is a cession, and erases what the older pieces have there. */
 struct piece {
     struct run run;  /* of a bundle: the range that holds its runs */
     uint32_t source; /* index into `sources` */
@@ -59,7 +61,7 @@ struct batch {
     int *sources;
     size_t source_count;
     int64_t bytes;     /* of payload, whether written or lost */
-    struct range span; /* of the bytes to write */
+    struct range span; /* of the windows that have been painted */
     bool complete;     /* no record up to the limit is left */
     bool moved;        /* some position has changed */
     char *buffer;

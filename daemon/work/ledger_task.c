@@ -7,6 +7,7 @@
 #include "common/ledger/leases.h"
 #include "common/ledger/locks.h"
 #include "common/ledger/plan.h"
+#include "daemon/work/cede.h"
 #include "daemon/work/custody.h"
 
 #include <fcntl.h>
@@ -181,6 +182,10 @@ static void tend_leases(struct ledger_task *task)
         lease_release(board, task->leases);
         task->page.note.witnessed_ns = board->witnessed_ns;
     }
+    if (task->cedes)
+        cede_to_bidders(task->store, task->leases);
+    else if (task->hears_bids)
+        task->has_bidder = cede_is_asked(task->store, task->leases);
     int64_t now = clock_ns(CLOCK_REALTIME);
     if (board->leases.since_ns &&
         (task->leases >= 0 ||
@@ -239,7 +244,7 @@ void ledger_task_run(struct ledger_task *task)
 {
     struct ledger_location location;
     task->error.code = 0;
-    task->was_done = false;
+    task->was_done = task->has_bidder = false;
     /* The name, not an old descriptor, says whether the ledger is still this open's. */
     if (task->kind == LEDGER_TASK_FINISH) {
         ledger_close(&task->ledger);

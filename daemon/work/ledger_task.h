@@ -20,6 +20,8 @@ struct ledger_task {
     bool may_point; /* nobody waits for the visit, so there is time to set the target's pointer */
     int leases;     /* the description that owns them, or -1. LEDGER_TASK_FINISH closes it */
     bool releases;  /* them first, if they are not needed after all */
+    bool hears_bids;
+    bool cedes; /* to the bidders, since no batch will run meanwhile */
 
     /* These last from visit to visit. */
     struct ledger ledger;
@@ -31,6 +33,7 @@ struct ledger_task {
     int64_t counted_ms;
 
     uint64_t bell, question;
+    bool has_bidder;
     bool was_done;      /* the page said NODE_DONE before a NODE_LOST was to be written */
     struct error error; /* code 0 on success; CUSTODY_HELD if the ledger is not this open's */
 };

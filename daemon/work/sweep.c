@@ -112,6 +112,10 @@ static int paint(struct batch *batch, struct piece *piece, struct window *window
     int64_t to = run_bytes_below(run, window->bounds.end);
     if (from == to)
         return 0;
+    if (piece->runs == 0) {
+        window_erase(window, (struct range){run->start, run_end(run)});
+        return 0;
+    }
     if (run_is_compact(run, batch->window_size))
         return paint_compact(batch, piece, window, error);
     if (read_log(batch, piece, batch->buffer, to - from, piece->offset + from, error) < 0)
@@ -156,8 +160,11 @@ int batch_next_window(struct batch *batch, struct window *window, struct error *
         window_reset(window, window_bounds(offset, batch->domain_size, batch->window_size));
         if (paint_window(batch, window, error) < 0)
             return -1;
-        if (window->painted.start < window->painted.end)
+        if (window->painted.start < window->painted.end) {
+            batch->span.start = MIN(batch->span.start, window->painted.start);
+            batch->span.end = window->painted.end;
             return 1;
+        }
     }
     return 0;
 }

@@ -77,6 +77,29 @@ void window_paint(struct window *window, const struct run *run, const char *byte
     }
 }
 
+static void uncover(uint64_t *bits, uint64_t at, uint64_t end)
+{
+    for (uint64_t count; at < end; at += count) {
+        count = MIN(64 - at % 64, end - at);
+        bits[at / 64] &= ~(UINT64_MAX >> (64 - count) << at % 64);
+    }
+}
+
+void window_erase(struct window *window, struct range range)
+{
+    struct range hull = window->painted, extent = {0, 0};
+    struct range rest = {window->bounds.end, window->bounds.start};
+    if (!ranges_overlap(range, hull))
+        return;
+    widen(window, hull.start, hull.end, true);
+    uncover(window->covered, (uint64_t)(MAX(range.start, hull.start) - window->bounds.start),
+            (uint64_t)(MIN(range.end, hull.end) - window->bounds.start));
+    while (window_next(window, extent.end, &extent))
+        rest = (struct range){MIN(rest.start, extent.start), extent.end};
+    window->painted = rest;
+    window->has_gaps = rest.start < rest.end;
+}
+
 /* The first bit from `at` on that differs from those of `skip`, or `end`. */
 static int64_t find(const uint64_t *bits, int64_t at, int64_t end, uint64_t skip)
 {

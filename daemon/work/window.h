@@ -29,6 +29,8 @@ void window_reset(struct window *window, struct range bounds);
 char *window_claim(struct window *window, int64_t start, int64_t length);
 /* Paints a run that lies within the bounds. */
 void window_paint(struct window *window, const struct run *run, const char *bytes);
+/* Uncovers what has been painted in a range, which may reach beyond the bounds. */
+void window_erase(struct window *window, struct range range);
 /* Finds the first covered extent at or after `from`. */
 bool window_next(const struct window *window, int64_t from, struct range *extent);
 

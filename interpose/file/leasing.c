@@ -120,12 +120,10 @@ static int lock_pieces(struct leasing *leasing, const struct stream *stream, int
     return 0;
 }
 
-bool leasing_begin(struct leasing *leasing, const struct stream *stream,
-                   const struct footprint *footprint, int64_t ahead)
+static bool begin(struct leasing *leasing, const struct footprint *footprint)
 {
     struct link *link = leasing->link;
-    struct board *board = link->board;
-    struct lease_state *leases = &board->leases;
+    struct lease_state *leases = &link->board->leases;
     bool has_room = leases->count + footprint->pieces <= lease_rule_most(leasing->nodes) ||
                     leasing_holds(leasing, footprint->bounds);
     if (leases->barred || !has_room || footprint->bounds.end > LEASE_REACH ||
@@ -134,17 +132,52 @@ bool leasing_begin(struct leasing *leasing, const struct stream *stream,
     if (leasing->epoch != leases->epoch)
         leasing->held = (struct range){0, 0};
     leasing->epoch = leases->epoch;
-    if (!leasing_holds(leasing, footprint->bounds) &&
-        (lock_sentinel(leasing) < 0 || lock_pieces(leasing, stream, ahead) < 0)) {
+    return true;
+}
+
+/* If not `locked`, errno says why. */
+static bool go_on_if(bool locked, struct link *link, struct range bounds)
+{
+    struct lease_state *leases = &link->board->leases;
+    if (!locked) {
         leases->barred |= errno != EAGAIN;
         lease_leave(link->slot);
         link_ring(link);
         return false;
     }
-    atomic_raise(&leases->depth, INT64_MAX - footprint->bounds.start);
-    atomic_raise(&leases->high, footprint->bounds.end);
-    leases->written_ns = board->witnessed_ns = clock_ns(CLOCK_REALTIME);
+    atomic_raise(&leases->depth, INT64_MAX - bounds.start);
+    atomic_raise(&leases->high, bounds.end);
+    leases->written_ns = link->board->witnessed_ns = clock_ns(CLOCK_REALTIME);
     return true;
+}
+
+bool leasing_begin(struct leasing *leasing, const struct stream *stream,
+                   const struct footprint *footprint, int64_t ahead)
+{
+    return begin(leasing, footprint) &&
+           go_on_if(leasing_holds(leasing, footprint->bounds) ||
+                        (lock_sentinel(leasing) == 0 && lock_pieces(leasing, stream, ahead) == 0),
+                    leasing->link, footprint->bounds);
+}
+
+bool leasing_begin_bid(struct leasing *leasing, const struct footprint *footprint)
+{
+    struct link *link = leasing->link;
+    if (!begin(leasing, footprint))
+        return false;
+    link->board->leases.count++;
+    return go_on_if(lock_sentinel(leasing) == 0 &&
+                        lease_lock_top(link->ledger_lock, leasing->node) == 0,
+                    link, footprint->bounds);
+}
+
+/* leasing_begin_bid has counted it. */
+int leasing_take(struct leasing *leasing, struct range range)
+{
+    if (lease_lock(leasing->link->ledger_lock, range) < 0)
+        return -1;
+    leasing->held = range;
+    return 0;
 }
 
 void leasing_end(struct leasing *leasing)
@@ -224,13 +257,13 @@ bool leasing_meets_others(struct leasing *leasing, const struct footprint *footp
            is_leased(leasing->link->ledger_lock, footprint);
 }
 
-static bool is_leased_by_any(struct leasing *leasing, const struct footprint *footprint)
+int leasing_probe(struct leasing *leasing)
 {
     if (leasing->probe < 0) {
         leasing->probe = sys_reopen(leasing->link->ledger_lock, O_RDONLY);
         sys_lift(&leasing->probe);
     }
-    return is_leased(leasing->probe, footprint);
+    return leasing->probe;
 }
 
 /* The board has only bounds, and formats such as HDF5 put their metadata in the gaps. */
@@ -239,7 +272,7 @@ struct lease_finding leasing_find(struct leasing *leasing, const struct footprin
     bool own =
         leasing->link && ranges_overlap(board_leased(leasing->link->board), footprint->bounds);
     if (own && !leasing_holds(leasing, footprint->bounds) &&
-        !is_leased_by_any(leasing, footprint)) {
+        !is_leased(leasing_probe(leasing), footprint)) {
         (void)leasing_is_about(leasing); /* for its sighting */
         return (struct lease_finding){0};
     }

@@ -15,6 +15,7 @@ struct leasing {
     struct range held;      /* the latest that it took, */
     uint32_t epoch;         /* and in which epoch */
     int64_t about_until_ns; /* other nodes are taken to have leases until then, with no new test */
+    bool outbid;            /* a bid of its own has come to nothing, so it makes no more */
 };
 
 /* Decides for all ranks whether the open uses leases. Collective, once the daemons have their
@@ -30,7 +31,13 @@ bool leasing_holds(const struct leasing *leasing, struct range range);
  * any other reason. If true, log the write and then call leasing_end. */
 bool leasing_begin(struct leasing *leasing, const struct stream *stream,
                    const struct footprint *footprint, int64_t ahead);
+/* The same for a bid, which leases nothing yet. */
+bool leasing_begin_bid(struct leasing *leasing, const struct footprint *footprint);
+/* In between. Returns 0, or -1 with errno set: EAGAIN if another node is in the way. */
+int leasing_take(struct leasing *leasing, struct range range);
 void leasing_end(struct leasing *leasing);
+/* Opens `probe` if need be, and returns it. */
+int leasing_probe(struct leasing *leasing);
 
 /* Whether another node may hold any lease at all. */
 bool leasing_is_about(struct leasing *leasing);

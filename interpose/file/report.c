@@ -107,6 +107,7 @@ void report_file(const char *path, const struct tally *tally, const struct setti
     FIELD(sums, exchanged_bytes);
     FIELD(sums, fences);
     FIELD(sums, leased_bytes);
+    FIELD(sums, won_bytes);
     FIELD(sums, read_from_logs);
     FIELD(sums, skipped_zeros);
     FIELD(times, open_ns);

@@ -7,7 +7,7 @@
 struct tally {
     struct {
         int64_t staged_bytes, exchanged_bytes, fences;
-        int64_t leased_bytes, read_from_logs, skipped_zeros;
+        int64_t leased_bytes, won_bytes, read_from_logs, skipped_zeros;
         int64_t direct[REASON_COUNT];
     } sums;
     struct {

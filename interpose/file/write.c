@@ -1,5 +1,6 @@
 #include "interpose/file/write.h"
 
+#include "interpose/file/bid.h"
 #include "interpose/file/drain_wait.h"
 #include "interpose/file/fence.h"
 
@@ -77,6 +78,10 @@ static int write_under_lease(struct handle *handle, struct stream *stream,
         return write_leased(handle, stream, error);
     if (stages)
         found = leasing_find(leasing, footprint);
+    enum bid_outcome bid = found.others ? bid_write(handle, stream, footprint) : BID_NOT_MADE;
+    if (bid == BID_WON)
+        return 0;
+    found.own |= bid == BID_LOST;
     if (plan.pays && found.others && footprint->bytes >= ROUTE_LARGE_PIECE) {
         if (drain_wait_leased(handle, footprint, error) < 0)
             return -1;

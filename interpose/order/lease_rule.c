@@ -6,6 +6,11 @@ enum {
     FURTHEST_AHEAD = 4 * 1024 * 1024,
     MOST_IN_ALL = 8192,
     FEWEST_A_NODE = 128,
+    LEASES_A_BID = 16,
+    /* A bid that is lost has taken about as long as the drain of its bytes over a slow link. */
+    BYTES_A_BID_MS = 32 * 1024,
+    MOST_MS_FOR_BYTES = 1000,
+    BIDS_A_TIMEOUT = 1000,
 };
 
 /* A lease that runs into another node's share makes that node wait for a drain. So it ends where
@@ -41,6 +46,15 @@ struct lease_plan lease_rule(struct write_run *run, const struct footprint *foot
                 (continues && length + footprint->bytes >= lease_size);
     bool runs_ahead = pays && continues && footprint->bytes < WORTH_A_ROUND_TRIP;
     return (struct lease_plan){pays, runs_ahead ? ahead_of(run) : 0};
+}
+
+int64_t lease_rule_bid_ms(const struct footprint *footprint, int64_t lease_size, int64_t timeout_ms)
+{
+    int64_t bytes = footprint->bytes;
+    if (footprint->pieces != 1 || bytes != footprint->bounds.end - footprint->bounds.start ||
+        bytes / LEASES_A_BID < lease_size)
+        return 0;
+    return 1 + timeout_ms / BIDS_A_TIMEOUT + MIN(bytes / BYTES_A_BID_MS, MOST_MS_FOR_BYTES);
 }
 
 uint32_t lease_rule_most(uint32_t nodes)

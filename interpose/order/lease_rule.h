@@ -19,5 +19,8 @@ struct lease_plan {
 /* Enters the write in `run`. */
 struct lease_plan lease_rule(struct write_run *run, const struct footprint *footprint,
                              int64_t lease_size);
+/* How long a write may bid for another node's lease, or 0 if it should wait for the drain. */
+int64_t lease_rule_bid_ms(const struct footprint *footprint, int64_t lease_size,
+                          int64_t timeout_ms);
 /* The most locks that one of so many nodes may hold. A server's cost for each grows with them. */
 uint32_t lease_rule_most(uint32_t nodes);

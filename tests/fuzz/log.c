@@ -115,6 +115,7 @@ static void damage_and_drain(struct input *input)
     require(progress);
     progress->slots = 1;
     struct batch_request request = {.logs = AT_FDCWD,
+                                    .store = -1,
                                     .entry = id.entry,
                                     .board = &board,
                                     .domain_size = MIB,

@@ -59,6 +59,16 @@ V1=$ROOT/tests/fixtures/v1
     assert_holds undrained 1:2K
 }
 
+@test "version 1 of cessions: the bytes that were ceded are left out" {
+    tar -xzf "$ROOT/tests/fixtures/v1-cession/cessions.tar.gz" --no-same-owner
+    mkdir spool
+    mv folder "$(folder)"
+    chmod 700 "$(folder)"
+    start_nodes
+    run -1 spillway recover --to undrained /tmp/spillway-fixture/three/pfs/out
+    assert_holds undrained 1:1K 0:1K 1:1K
+}
+
 @test "version 1 of a plan: its markers lead to it, and it says what it would have done" {
     tar -xzf "$ROOT/tests/fixtures/v1-plan/state.tar.gz" --no-same-owner
     run -0 job inspect pfs/old close

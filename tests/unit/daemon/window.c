@@ -56,6 +56,30 @@ static void the_newest_byte_wins_and_extents_are_sorted_and_merged(void **state)
     }
 }
 
+static void erased_bytes_are_gone_until_they_are_painted_again(void **state)
+{
+    (void)state;
+    for (uint64_t round = 0; round < 2000; round++) {
+        uint64_t seed = round;
+        int64_t base = SPAN + random_below(&seed, 1000);
+        char model[SPAN] = {0};
+        window_reset(&window, (struct range){base, base + SPAN});
+        for (int64_t steps = random_below(&seed, 12); steps > 0; steps--) {
+            int64_t start = random_below(&seed, 2 * SPAN) - SPAN / 2;
+            int64_t end = start + 1 + random_below(&seed, SPAN);
+            paint_at_random(model, base, &seed);
+            if (random_below(&seed, 2))
+                continue;
+            window_erase(&window, (struct range){base + start, base + end});
+            for (int64_t at = MAX(start, 0); at < MIN(end, SPAN); at++)
+                model[at] = 0;
+        }
+        assert_matches(model, base);
+        if (window.painted.start < window.painted.end)
+            assert_true(model[window.painted.start - base] && model[window.painted.end - 1 - base]);
+    }
+}
+
 static void a_full_window_is_one_extent(void **state)
 {
     (void)state;
@@ -101,6 +125,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_newest_byte_wins_and_extents_are_sorted_and_merged),
+        cmocka_unit_test(erased_bytes_are_gone_until_they_are_painted_again),
         cmocka_unit_test(a_full_window_is_one_extent),
         cmocka_unit_test(windows_tile_the_file_along_its_domains),
         cmocka_unit_test(more_workers_share_the_same_memory),

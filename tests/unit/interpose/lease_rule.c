@@ -80,6 +80,18 @@ static void a_few_bytes_after_a_large_write_are_no_run(void **state)
     assert_false(put(&run, 32 * MIB, 328).pays);
 }
 
+static void only_a_large_write_in_one_piece_bids_and_not_for_long(void **state)
+{
+    (void)state;
+    struct footprint write = footprint_of_range((struct range){5, 5 + MIB});
+    assert_in_range(lease_rule_bid_ms(&write, LEAST, 60000), 60, 100);
+    assert_int_equal(lease_rule_bid_ms(&write, LEAST + 1, 60000), 0);
+    write = footprint_of_range((struct range){0, 100 * GIB});
+    assert_in_range(lease_rule_bid_ms(&write, LEAST, 60000), 1000, 1100);
+    write.bytes--;
+    assert_int_equal(lease_rule_bid_ms(&write, LEAST, 60000), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -89,6 +101,7 @@ int main(void)
         cmocka_unit_test(a_second_run_is_expected_to_be_as_long_as_the_first),
         cmocka_unit_test(large_writes_never_lease_ahead),
         cmocka_unit_test(a_few_bytes_after_a_large_write_are_no_run),
+        cmocka_unit_test(only_a_large_write_in_one_piece_bids_and_not_for_long),
         cmocka_unit_test(the_nodes_share_the_locks_but_each_may_have_some),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,66 @@
+/* The order counter is read before the bid is found. So every record that a cession voids was begun
+ * before the bidder's write returned, and that write may count as the later one.
+ *
+ * The daemon may die at any step. Bytes that are void but still leased only make the bidder give
+ * up, and write them again. */
+#include "daemon/work/cede.h"
+
+#include "common/format/cession.h"
+#include "common/ledger/leases.h"
+
+enum { MOST_BIDS = 16 }; /* in one visit */
+
+/* The parts of the file that are still to be searched. */
+struct search {
+    int leases;
+    struct range parts[MOST_BIDS + 1];
+    int count, bids;
+};
+
+/* A bid that needs a third node's lease too would gain nothing from this node's. */
+static bool next_bid(struct search *search, struct range *bid)
+{
+    while (search->count > 0 && search->bids < MOST_BIDS) {
+        struct range part = search->parts[--search->count];
+        if (!lease_find_bid(search->leases, part, bid))
+            continue;
+        search->bids++;
+        search->parts[search->count++] = (struct range){part.start, bid->start};
+        search->parts[search->count++] = (struct range){bid->end, part.end};
+        if (lease_test(search->leases, *bid, NULL) == 0)
+            return true;
+    }
+    return false;
+}
+
+static struct search search_of(const struct board *board, int leases)
+{
+    return (struct search){leases, {board_leased(board)}, 1, 0};
+}
+
+static bool has_room(const struct board *board)
+{
+    return board->cessions < ENTRY_MAX_CESSIONS;
+}
+
+bool cede_is_asked(const struct store *store, int leases)
+{
+    struct search search = search_of(store->board, leases);
+    return has_room(store->board) && next_bid(&search, &(struct range){0, 0});
+}
+
+void cede_to_bidders(const struct store *store, int leases)
+{
+    struct board *board = store->board;
+    struct search search = search_of(board, leases);
+    board->leases.releasing = true;
+    bool may_cede = !lease_is_in_use(board);
+    uint64_t order = board->order;
+    for (struct range bid; may_cede && has_room(board) && next_bid(&search, &bid);) {
+        if (cession_write(store->fd, board->cessions, bid, order) < 0)
+            break;
+        board->cessions++;
+        lease_give_up(board, leases, bid);
+    }
+    board->leases.releasing = false;
+}

@@ -1,0 +1,11 @@
+/* The holder's side of a bid (common/ledger/leases.h). For a worker. `leases` is the description
+ * that owns the node's. */
+#pragma once
+
+#include "daemon/work/store.h"
+
+/* Whether another node bids for bytes that this one may cede. */
+bool cede_is_asked(const struct store *store, int leases);
+/* Cedes what it can. No batch may run meanwhile, and all that batches wrote must be durable. A
+ * bidder that gets nothing gives up by itself. */
+void cede_to_bidders(const struct store *store, int leases);

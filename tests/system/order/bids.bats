@@ -1,0 +1,166 @@
+#!/usr/bin/env bats
+# Large independent writes over another node's pending bytes, in a file that closes early. Ranks 0
+# and 1 are on the first node. A bid's patience grows with the timeout, so here none runs out unless
+# a test says so.
+
+load ../../support/helpers
+load ../../support/clients
+load ../../support/faults
+
+setup() {
+    faults_setup
+    export NODES=2 SPILLWAY_CLOSE=detach SPILLWAY_TIMEOUT=10h
+}
+
+CESSIONS_AT=45056
+
+# As netCDF does: one rank fills a variable, and then each writes its part.
+FILL=("@0 put 1 0 6M" barrier)
+
+drain_node() { on_node "$1" spillway resume && await on_node "$1" status_is '.totals.pending_bytes == 0'; }
+
+@test "a write over another node's bytes waits for no drain, and wins whichever node drains first" {
+    local first
+    for first in 0 1; do
+        rm -f "$FILE" "$REPORT"
+        ((first)) || start_nodes
+        each_node spillway pause
+        steps "create $FILE" "${FILL[@]}" "@2 put 2 1000001 2M" "@3 put 3 4M 2M" barrier "size 6M" \
+            "@2 get 2 1000001 2M" "@1 get 1 0 1000001" close
+        assert_reported won_bytes $((4 * MIB))
+        assert_reported fences 0
+        [[ ! -s $FILE ]]
+        drain_node $first
+        drain_node $((1 - first))
+        spillway wait "$FILE"
+        assert_whole 1:1000001 2:2M 1:$((2 * MIB - 1000001)) 3:2M
+    done
+}
+
+@test "the holder never writes what it has ceded, and does not take the file for that long" {
+    start_paused_nodes
+    start_job "create $FILE" "${FILL[@]}" "@2 put 2 2M 4M" "hold written" "size 6M" close
+    reach written
+    drain_node 0
+    assert_holds "$FILE" 1:2M
+    release written
+    finish_job
+    drain_node 1
+    spillway wait "$FILE"
+    assert_whole 1:2M 2:4M
+}
+
+@test "the holder's ranks read the newer bytes, also once those have drained and its own have not" {
+    start_paused_nodes
+    start_job "create $FILE" "${FILL[@]}" "@2 put 2 1M 2M" "hold written" "@0 get 2 1M 2M" "@1 get 1 3M 3M" close
+    reach written
+    drain_node 1
+    release written
+    finish_job
+    assert_reported won_bytes $((2 * MIB))
+    drain_node 0
+    spillway wait "$FILE"
+    assert_whole 1:1M 2:2M 1:3M
+}
+
+@test "bytes go back and forth, and what the holder writes after a cession stands" {
+    start_paused_nodes
+    steps "create $FILE" "${FILL[@]}" "@2 put 2 1M 4M" barrier "@0 put 3 2M 2M" barrier "@3 put 4 3M 1M" \
+        barrier "@1 put 5 2M 10" close
+    assert_reported won_bytes $((7 * MIB))
+    assert_reported fences 0
+    drain_node 1
+    drain_node 0
+    spillway wait "$FILE"
+    assert_whole 1:1M 2:1M 5:10 3:$((MIB - 10)) 4:1M 2:1M 1:1M
+}
+
+strand_cession() {
+    start_paused_nodes
+    start_job "create $FILE" "${FILL[@]}" "@2 put 2 1M 2M" "hold written"
+    reach written
+    kill_tree "$JOB"
+    kill_nodes
+}
+
+@test "a cession outlives the job and the daemons" {
+    strand_cession
+    on_node 1 spillway recover
+    assert_holds "$FILE" 0:1M 2:2M
+    on_node 0 spillway recover
+    assert_aborted 1:1M 2:2M 1:3M
+}
+
+@test "logs whose cessions are damaged are held" {
+    strand_cession
+    on_node 1 spillway recover
+    flip_bit "$(on_node 0 folder)"/files/* $((CESSIONS_AT + 17))
+    run -1 on_node 0 spillway recover
+    assert_says "what other nodes have overwritten"
+    assert_holds "$FILE" 0:1M 2:2M
+}
+
+@test "under a local sync, the bidder's log is durable before the holder drops anything" {
+    rules "stall sync $SPILLWAY_SPOOL/1/*/logs/*"
+    start_paused_nodes "$FAULTY"
+    SPILLWAY_SYNC=local start_job "create $FILE" "${FILL[@]}" sync "@2 put 2 1M 2M" close
+    await was_hit
+    run ! grep -q SPWY "$(on_node 0 folder)"/files/*
+    rules
+    finish_job
+    grep -q SPWY "$(on_node 0 folder)"/files/*
+    assert_reported won_bytes $((2 * MIB))
+}
+
+@test "a holder that cannot record the cession keeps its lease, and the write waits for the drain" {
+    start_paused_nodes "$FAULTY"
+    SPILLWAY_TIMEOUT=60s start_job "create $FILE" "${FILL[@]}" "hold filled" "@2 put 2 1M 2M" barrier \
+        "get 2 1M 2M" close
+    reach filled
+    rules "EIO write $SPILLWAY_SPOOL/0/*/files/*"
+    release filled
+    await was_hit
+    await on_node 1 status_is '.totals.drained_bytes > 0'
+    rules
+    finish_job
+    assert_reported won_bytes 0
+    assert_reported leased_bytes $((8 * MIB))
+    each_node spillway resume
+    spillway wait "$FILE"
+    assert_whole 1:1M 2:2M 1:3M
+}
+
+@test "a bidder's write stays in its log while the holder's drain is under way" {
+    rules "stall write $FILE"
+    at_node 0 start_daemon "$FAULTY"
+    at_node 1 start_daemon
+    start_job "create $FILE" "${FILL[@]}" "hold filled" "@2 put 2 1M 2M" close
+    reach filled
+    await was_hit
+    release filled
+    await on_node 1 status_is '.totals.pending_bytes > 0'
+    # The bidder's daemon is asked to drain, and goes on answering.
+    on_node 1 spillway wait --timeout 1s || :
+    [[ ! -s $FILE ]]
+    rules
+    finish_job
+    assert_reported won_bytes $((2 * MIB))
+    spillway wait "$FILE"
+    assert_whole 1:1M 2:2M 1:3M
+}
+
+@test "two nodes that write over each other's bytes at once both get their way" {
+    start_paused_nodes
+    SPILLWAY_TIMEOUT=60s steps "create $FILE" "@0 put 1 0 2M" "@2 put 2 2M 2M" barrier "@0 put 3 2M 2M" \
+        "@2 put 4 0 2M" barrier "get 4 0 2M" "get 3 2M 2M" close
+    assert_reported leased_bytes $((8 * MIB))
+    each_node spillway resume
+    spillway wait "$FILE"
+    assert_whole 4:2M 3:2M
+}
+
+@test "a file whose close waits makes no bid" {
+    SPILLWAY_CLOSE=wait SPILLWAY_FLUSH=onclose steps "create $FILE" "${FILL[@]}" "@2 put 2 1M 2M" close
+    assert_reported won_bytes 0
+    assert_whole 1:1M 2:2M 1:3M
+}
