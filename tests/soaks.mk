@@ -2,14 +2,14 @@
 
 .PHONY: soak-model soak-kill soak-bed soak-power test-fresh
 
-# Four runs side by side share the seeds, and each spreads its own over twelve set-ups. A fifth as
+# Four runs side by side share the seeds, and each spreads its own over fifteen set-ups. A fifth as
 # many seeds go on in a second job: 50 to a job, since one that leaves more open stops staging.
 SOAK_SEEDS ?= 10000
 SOAK_FIRST ?= 1
 
 soak-model: test-programs
-	each=$$((($(SOAK_SEEDS) + 47) / 48)); \
-	for part in 0 1 2 3; do echo $$(($(SOAK_FIRST) + part * 12 * each)); done | \
+	each=$$((($(SOAK_SEEDS) + 59) / 60)); \
+	for part in 0 1 2 3; do echo $$(($(SOAK_FIRST) + part * 15 * each)); done | \
 		xargs -P 4 -I FIRST_SEED env BUILD=$(BUILD) MODEL_FIRST=FIRST_SEED MODEL_SEEDS=$$each \
 		bats --tap --timing --filter '^model:' tests/system/order/model.bats
 	seq $(SOAK_FIRST) 200 $$(($(SOAK_FIRST) + ($(SOAK_SEEDS) - 1) / 5)) | \

@@ -26,3 +26,7 @@ model_matrix() {
     export MPI=openmpi
     model_matrix
 }
+
+@test "the model with bids across mounts" {
+    BIDS=1 model_matrix
+}

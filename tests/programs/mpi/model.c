@@ -1,11 +1,12 @@
 /* Random sequences of MPI-IO calls, checked against a model of the file in memory. It works in the
  * current directory. A seed gives the same calls for the same MPI, ranks and options.
  *
- *   model [-n NODES] [-x GROUPS] [-p PART] [-N] [-v] FIRST-SEED COUNT
+ *   model [-n NODES] [-x GROUPS] [-p PART] [-b] [-N] [-v] FIRST-SEED COUNT
  *
  *   -n  how many nodes the ranks are spread over
  *   -x  groups of steps to leave out, with commas between them, or "all"
  *   -p  play one job of two: "leave", "resume" or "copy"; see model/restart.c
+ *   -b  mostly independent accesses in one piece, to files that close early: they bid for leases
  *   -N  Spillway is not loaded: ask only what MPI alone gets right
  *   -v  print each call before it is made */
 #include "tests/programs/mpi/model/model.h"
@@ -38,6 +39,10 @@ bool plays_group(const struct model *model, const char *group)
 
 static int weight_of(const struct model *model, const struct step *step)
 {
+    if (model->bids && (step->take == step_set_view || step->take == step_atomicity))
+        return 0;
+    if (model->bids && step->take == step_access)
+        return 3 * step->weight;
     return !step->group || plays_group(model, step->group) ? step->weight : 0;
 }
 
@@ -133,20 +138,21 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &start.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &start.ranks);
-    for (int option; (option = getopt(argc, argv, "n:x:p:Nv")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "n:x:p:bNv")) != -1;) {
         if (option == 'n')
             start.nodes = (int)strtol(optarg, NULL, 10);
         if (option == 'x')
             start.left_out = optarg;
         if (option == 'p')
             part = part_named(optarg);
+        start.bids |= option == 'b';
         start.native |= option == 'N';
         verbose |= option == 'v';
         usable &= option != '?';
     }
     if (!usable || part == PARTS || argc - optind != 2 || start.ranks > MAX_RANKS) {
         fprintf(stderr,
-                "usage: model [-n NODES] [-x GROUPS] [-p PART] [-N] [-v] FIRST-SEED COUNT, "
+                "usage: model [-n NODES] [-x GROUPS] [-p PART] [-b] [-N] [-v] FIRST-SEED COUNT, "
                 "on 1 to %d ranks\n",
                 MAX_RANKS);
         return EXIT_USAGE;

@@ -109,6 +109,21 @@ harassed_model() {
     NODES=4 harassed_model
 }
 
+@test "model: bids on 2 nodes, drains paused" {
+    NODES=2 start_paused_nodes
+    NODES=2 PLACEMENT=turn BIDS=1 run_quiet_model
+    (($(reported won_bytes) > 0))
+}
+
+@test "model: bids on 3 nodes" {
+    NODES=3 BIDS=1 run_quiet_model
+    (($(reported won_bytes) > 0))
+}
+
+@test "model: bids on 2 nodes, daemons paused and killed" {
+    NODES=2 BIDS=1 harassed_model
+}
+
 @test "the model fails when leases are switched off" {
     NODES=2 start_paused_nodes
     NODES=2 PRELOAD=$BUILD/tests/preloads/no_leases.so run ! model_job whole 1 100

@@ -30,6 +30,8 @@ static struct form choose_form(struct model *model, const struct handle *handle)
     form.manner = PICK(dice, manners);
     if (handle->external) /* The other forms convert nothing, or crash. */
         form.manner = one_in(dice, 2) ? ALONE : COLLECTIVE;
+    else if (model->bids && !one_in(dice, 8))
+        form.manner = ALONE;
     form.large = one_in(dice, 3);
     form.place = one_in(dice, 2) ? AT_OFFSET : AT_POINTER;
     if (handle->mode & (MPI_MODE_RDONLY | MPI_MODE_WRONLY))

@@ -45,6 +45,10 @@ static MPI_Info choose_hints(struct model *model, struct handle *handle)
         HINT(1, "cb_buffer_size", "512", "1000", "4096", "4096", "65536", "16777216");
         HINT(4, "striping_unit", "256", "4096");
     }
+    if (model->bids) {
+        HINT(1, "local_cache_close", "finalize", "detach");
+        HINT(1, "local_cache_lease_size", "1");
+    }
     hint_deferral(model, info);
     return info;
 }

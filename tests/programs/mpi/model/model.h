@@ -60,6 +60,7 @@ struct model {
     int ranks;
     int nodes;
     bool native; /* Spillway is not loaded */
+    bool bids;
     const char *left_out;
 
     long seed;
