@@ -52,7 +52,7 @@ void sieve_agree(struct handle *handle)
     int64_t piece = view_piece(view->layout);
     int64_t votes[] = {
         piece < STREAM_FINE_PIECE,
-        piece < MIN(handle->settings.lease_size, SIEVE_LONGEST_PIECE),
+        piece < MAX(STREAM_FINE_PIECE, MIN(handle->settings.lease_size, SIEVE_LONGEST_PIECE)),
         forbids_sieves(handle),
         own.end ? -own.start : -INT64_MAX,
         own.start,

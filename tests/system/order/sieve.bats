@@ -24,6 +24,12 @@ writes() { wc -l <"$FAULTS.writes"; }
     assert_no_ledger
 }
 
+@test "so do pieces that are longer than lease_size, but too fine for a lease each" {
+    SPILLWAY_LEASE_SIZE=1 steps "create $FILE" "view 0 256" "weave 1 0 6144" close
+    assert_holds "$FILE" 1:3M
+    (($(writes) == 6))
+}
+
 @test "so do those of a nonblocking collective write, or fewer" {
     steps "create $FILE" "view 0 256" "weave 1 0 6144 nonblocking" "view 0" "get 1 0 3M" close
     assert_holds "$FILE" 1:3M
