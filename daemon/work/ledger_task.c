@@ -86,22 +86,29 @@ static bool keeps_ledger(uint32_t flags, const struct ledger_page *page)
            page->annex.flags & NODE_ABORTED;
 }
 
+struct census {
+    struct ledger_task *task;
+    bool all_lock;
+};
+
 static bool other_keeps_ledger(void *context, uint32_t node, const struct ledger_page *page)
 {
-    struct ledger_task *task = context;
+    struct census *census = context;
+    struct ledger_task *task = census->task;
     (void)node;
+    census->all_lock &= (page->annex.flags & NODE_LOCKS) != 0;
     task->has_pointer |= (page->annex.flags & NODE_POINTED) != 0;
     return keeps_ledger(task->ledger.header.flags, page);
 }
 
-/* The usual end of a file on one node, in as few calls as can be. Returns whether it came to that.
- */
-static bool remove_alone(struct ledger_task *task, const struct ledger_location *location)
+/* The usual end of a file, in as few calls as can be: for when no other node owes anything, and
+ * each would meet a lock. Returns whether it came to that. */
+static bool remove_by_lock(struct ledger_task *task, const struct ledger_location *location)
 {
     const struct identity *identity = &task->store->identity;
     struct claim claim;
     struct error ignored;
-    if (identity->nodes > 1 || task->page.state != NODE_DONE ||
+    if (task->page.state != NODE_DONE ||
         (!claim_borrow(location, identity->open_id, CLAIM_BY_LOCK, task->lock, &claim) &&
          claim_take(location, identity->open_id, CLAIM_BY_LOCK, NULL, &claim, &ignored) <= 0))
         return false;
@@ -152,10 +159,16 @@ static int finish(struct ledger_task *task, const struct ledger_location *locati
     if (!task->was_done && write_page(task) < 0)
         return -1;
     /* Starts after this node's own page, so that on average it stops at the first few. */
+    struct census census = {task, identity->nodes > 1 && task->lock >= 0};
     int kept = stays ? 1
                      : ledger_find_page(ledger, identity->node + 1, identity->nodes - 1,
-                                        other_keeps_ledger, task, &task->error);
-    return kept ? MIN(kept, 0) : remove_ledger(task, location);
+                                        other_keeps_ledger, &census, &task->error);
+    if (kept)
+        return MIN(kept, 0);
+    if (census.all_lock && !(ledger->header.flags & LEDGER_DEFERS) &&
+        remove_by_lock(task, location))
+        return 0;
+    return remove_ledger(task, location);
 }
 
 /* A missing ledger proves nothing where the target is missing too: the mount may be. */
@@ -214,7 +227,8 @@ static int visit(struct ledger_task *task, struct ledger_location *location)
 {
     const struct store *store = task->store;
     struct error *error = &task->error;
-    if (task->kind == LEDGER_TASK_FINISH && remove_alone(task, location))
+    if (task->kind == LEDGER_TASK_FINISH && store->identity.nodes == 1 &&
+        remove_by_lock(task, location))
         return 0;
     if (task->ledger.fd < 0 &&
         custody_open_ledger(&store->identity, location, task->lock, &task->ledger, error) < 0)

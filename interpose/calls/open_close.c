@@ -83,6 +83,10 @@ int serve_close(struct handle *handle, word *arguments)
     MPI_File file = handle->mpi;
     registry_remove(handle);
     pthread_mutex_lock(&handle->lock);
+    handle_close_descriptors(handle);
+    /* A rank that went ahead would spin in MPI's close, on a core that these calls may need. */
+    if (handle->state != HANDLE_WATCHED)
+        team_barrier(&handle->team);
     handle_free(handle);
     mpi_raise(file, class);
     int code = forward(CALL_File_close, arguments);

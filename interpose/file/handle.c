@@ -42,12 +42,17 @@ struct canvas *handle_canvas(struct handle *handle)
     return handle->canvas;
 }
 
-void handle_release(struct handle *handle)
+void handle_close_descriptors(struct handle *handle)
 {
     leasing_close(&handle->leasing);
     staging_close(&handle->staging);
     sieve_locks_close(&handle->direct.locks);
     pfs_file_close(&handle->file);
+}
+
+void handle_release(struct handle *handle)
+{
+    handle_close_descriptors(handle);
     team_free(&handle->team);
 }
 

@@ -85,7 +85,9 @@ struct handle *handle_new(MPI_Comm comm, const char *name, int amode);
 int handle_move(struct handle *handle, enum handle_state to, struct error *error);
 /* Allocates it at the first call. NULL if out of memory. */
 struct canvas *handle_canvas(struct handle *handle);
-/* Closes its log, its descriptors and its communicators. */
+/* And its log. */
+void handle_close_descriptors(struct handle *handle);
+/* The same, and its communicators. */
 void handle_release(struct handle *handle);
 /* Takes it locked and not listed. */
 void handle_free(struct handle *handle);
