@@ -2,7 +2,7 @@
  * What the node's own records up to `order` hold there is never written, nor read.
  *
  * Cessions lie in a table in the entry. It fills from the start, and again whenever all has
- * drained. An old one does no harm, since every record that it speaks of is gone. */
+ * drained. An old one does no harm, since it speaks only of records that have drained. */
 #pragma once
 
 #include "common/format/entry.h"

@@ -148,7 +148,7 @@ struct board {
     _Atomic int64_t dropping_ms;  /* since when a rank is dropping the mount's old pages, or 0 */
     _Atomic int64_t witnessed_ns; /* wall clock when the leases were last known to be held, or 0 */
     _Atomic uint32_t cessions;    /* how many of the table's may concern what is pending */
-    _Atomic uint32_t batches;     /* rises before one begins */
+    _Atomic uint32_t batches;     /* rises between reading one's limit and its start */
     struct slot slot[ENTRY_MAX_SLOTS];
 };
 

@@ -73,6 +73,7 @@ enum message_flag {
     FLAG_LEASES = 1 << 19, /* HELLO reply: it takes MESSAGE_LEASES, and releases leases */
     /* HELLO reply: it runs a ledger's plan. CLOSE: the job may be about to add to one. */
     FLAG_PLANS = 1 << 21,
+    FLAG_BIDS = 1 << 22, /* HELLO reply: it counts its batches, and holds them for a bidder */
 };
 
 struct attach_request {

@@ -123,10 +123,9 @@ void lease_leave(struct slot *slot)
     slot->leasing = LEASING_NOT;
 }
 
-bool lease_hold_drain(struct board *board, struct slot *slot, uint32_t batches)
+void lease_hold_drain(struct slot *slot)
 {
     slot->leasing = LEASING_BIDS;
-    return board->batches == batches;
 }
 
 static bool any_reaches(const struct board *board, enum slot_leasing least)
@@ -137,13 +136,9 @@ static bool any_reaches(const struct board *board, enum slot_leasing least)
     return false;
 }
 
-/* As above, each side writes and then reads. The first look spares other ranks' bids. */
-bool lease_permits_batch(struct board *board)
+bool lease_holds_drain(const struct board *board)
 {
-    if (any_reaches(board, LEASING_BIDS))
-        return false;
-    board->batches++;
-    return !any_reaches(board, LEASING_BIDS);
+    return any_reaches(board, LEASING_BIDS);
 }
 
 bool lease_is_in_use(const struct board *board)

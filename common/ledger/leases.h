@@ -10,8 +10,8 @@
  *
  * A rank that has logged a write over another node's lease may *bid* for that range, with a lock of
  * its own in a second space. The holder's daemon then *cedes* it: it voids what it has pending
- * there, unlocks it, and raises the epoch. For a moment nobody has the range. So that its bytes
- * still count in the size, a bidder first leases a byte above all data.
+ * there, unlocks it, and raises the epoch. Void bytes still count in the holder's idea of the size.
+ * So that a truncation waits for them, it first leases a byte above all data.
  *
  * `fd` is a description of the ledger. A test never sees that description's own locks. */
 #pragma once
@@ -42,13 +42,11 @@ bool lease_find_bid(int fd, struct range within, struct range *bid);
 /* For a rank. Until lease_leave, the node's leases stay. False if the daemon is releasing them. */
 bool lease_enter(struct board *board, struct slot *slot);
 void lease_leave(struct slot *slot);
-/* In between: no batch begins until lease_leave. False if one has since the board said `batches`.
- */
-bool lease_hold_drain(struct board *board, struct slot *slot, uint32_t batches);
+/* In between: asks that no batch begin until lease_leave. */
+void lease_hold_drain(struct slot *slot);
 
 /* The rest are for the daemon. */
-/* Once a batch's limit is read. False if a rank holds the drain. */
-bool lease_permits_batch(struct board *board);
+bool lease_holds_drain(const struct board *board);
 /* Whether a rank is between lease_enter and lease_leave. */
 bool lease_is_in_use(const struct board *board);
 /* With `releasing` set and no lease in use: unlocks the range. */

@@ -17,8 +17,9 @@ enum {
     LONGEST_BURST_MS = 250,
     CLOSING_MS = 10,    /* for the rest of an early close, before a drain fills the link */
     DEFERRING_MS = 150, /* and for the renames and deletions that may follow it */
-    /* The round trip for a lease would queue there too, once for each write. */
-    LEASED_LOOK_MS = 50,
+    /* The round trip for a lease would queue there too, once for each write, and a bid would wait
+     * for the batch. Such a burst may have syncs in it. */
+    LEASED_LOOK_MS = 150,
     LONGEST_LEASED_BURST_MS = 10000,
 
     /* Less than this takes round trips and not bandwidth, so queueing behind it gains nothing. */
@@ -57,7 +58,8 @@ static int64_t background_due(struct drain_pace *pace, const struct drain_facts 
         return NEVER;
     if (!facts->open || now < pace->look_ms)
         return pace->look_ms;
-    if (facts->leased && facts->closes_early && facts->activity != pace->seen_activity &&
+    if (facts->leased && facts->closes_early &&
+        (facts->activity != pace->seen_activity || facts->syncing) &&
         now - pace->woke_ms < LONGEST_LEASED_BURST_MS) {
         pace->seen_activity = facts->activity;
         return pace->look_ms = now + LEASED_LOOK_MS;

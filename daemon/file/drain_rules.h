@@ -21,6 +21,7 @@ struct drain_facts {
     bool only_on_close; /* flush = onclose */
     bool closes_early;  /* so its job gains nothing from a drain that starts at once */
     bool leased;        /* so its writes make round trips to the server */
+    bool syncing;       /* a rank waits for its logs to be flushed */
     enum health_state health;
     int64_t retry_ms;
     int64_t pending_bytes;

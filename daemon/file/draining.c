@@ -11,13 +11,14 @@
 #include "daemon/file/copy.h"
 #include "daemon/file/drain_rules.h"
 #include "daemon/file/handles.h"
+#include "daemon/file/log_flush.h"
 #include "daemon/file/reports.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { BATCH_BYTES = 64 * 1024 * 1024, AWAITED_BATCH_BYTES = 4 * BATCH_BYTES };
-enum { QUEUE_LOOK_MS = 500, NO_MEMORY_PAUSE_MS = 20, BID_PAUSE_MS = 2 };
+enum { BATCH_BYTES = 64 * 1024 * 1024, LARGE_BATCH_BYTES = 4 * BATCH_BYTES };
+enum { QUEUE_LOOK_MS = 500, NO_MEMORY_PAUSE_MS = 20, BID_PAUSE_MS = 2, HOLDS_A_TIMEOUT = 20 };
 
 struct draining {
     struct pass pass;
@@ -26,6 +27,7 @@ struct draining {
     uint64_t idle_order; /* the order counter when nothing was last pending */
     uint64_t force_ticket, stop_ticket;
     uint64_t tried_ticket; /* the last that was taken before the batch began */
+    int64_t held_ms;       /* since when a bidder has held a due batch back, or 0 */
 };
 
 struct draining *draining_new(void)
@@ -141,11 +143,13 @@ static bool is_forced(const struct file *file)
 }
 
 /* Small enough to free room, and to let other files have their turn, every so often. But the link
- * may be idle during each batch's flush, which whoever waits for a whole pass pays for. */
+ * may be idle during each batch's flush, which whoever waits for a whole pass pays for. And
+ * where bytes were ceded others are overwritten too, which only one batch can merge. */
 static int64_t batch_bytes(const struct file *file)
 {
     const struct file_set *set = file->set;
-    int64_t most = tickets_outstanding(&file->drains) ? AWAITED_BATCH_BYTES : BATCH_BYTES;
+    bool large = tickets_outstanding(&file->drains) || file->store.board->cessions > 0;
+    int64_t most = large ? LARGE_BATCH_BYTES : BATCH_BYTES;
     int64_t bytes = MIN(most, set->spool.capacity / 4), limit = set->meter.limit;
     return MAX(limit ? MIN(bytes, 2 * limit) : bytes, 1);
 }
@@ -195,6 +199,7 @@ static bool go_idle(struct file *file)
         return false;
     end_pass(file, &pass);
     file->draining->idle_order = board->order;
+    file->draining->held_ms = 0;
     if (file->pass != PASS_IDLE)
         move_pass(file, PASS_IDLE);
     return true;
@@ -211,6 +216,7 @@ static int64_t batch_due(struct file *file, bool urgent, int64_t now)
         .only_on_close = file->store.identity.flags & ENTRY_ONCLOSE,
         .closes_early = file->closes_early,
         .leased = file->store.board->leases.count > 0,
+        .syncing = tickets_outstanding(log_flush_tickets(file)),
         .health = file->health.state,
         .retry_ms = file->health.retry_ms,
         .pending_bytes = staged - file->progress->drained_bytes,
@@ -221,8 +227,21 @@ static int64_t batch_due(struct file *file, bool urgent, int64_t now)
     return drain_due(&file->draining->pace, &facts);
 }
 
+/* A batch would spoil the bid. But a bidder may be stopped. */
+static bool waits_for_bidder(struct file *file)
+{
+    int64_t *since_ms = &file->draining->held_ms;
+    if (!lease_holds_drain(file->store.board))
+        *since_ms = 0;
+    else if (!*since_ms)
+        *since_ms = now_ms();
+    return *since_ms && now_ms() - *since_ms < file->store.identity.timeout_ms / HOLDS_A_TIMEOUT;
+}
+
 static int64_t start_due_batch(struct file *file, bool urgent, bool checked)
 {
+    if (waits_for_bidder(file))
+        return now_ms() + BID_PAUSE_MS;
     struct start_facts facts = {.urgent = urgent,
                                 .behind = !urgent && draining_is_behind(file),
                                 .must_announce = reports_must_announce(file),
@@ -236,8 +255,7 @@ static int64_t start_due_batch(struct file *file, bool urgent, bool checked)
         /* A pass that serves someone keeps its limit, or busy writers could put its end off. */
         if (!ticket_waits(&file->drains, pass->ticket))
             *pass = plan_pass(file, urgent);
-        if (!lease_permits_batch(file->store.board))
-            return now_ms() + BID_PAUSE_MS;
+        file->store.board->batches++;
         if (!start_batch(file, file->progress, pass->limit, next == PASS_CHECKING))
             return now_ms() + NO_MEMORY_PAUSE_MS;
     }

@@ -24,7 +24,7 @@ static int greet(struct connection *connection, const struct message *request)
     reply.hello.pid = getpid();
     if (server->options.on_demand)
         reply.flags = FLAG_ON_DEMAND | (*sys_job_id() ? FLAG_IN_JOB : 0);
-    reply.flags |= FLAG_FLUSH | FLAG_BY_INODE | FLAG_LEASES | FLAG_PLANS;
+    reply.flags |= FLAG_FLUSH | FLAG_BY_INODE | FLAG_LEASES | FLAG_PLANS | FLAG_BIDS;
     reply.flags |= server->accounts.files ? FLAG_ACCOUNTS : 0;
     text_copy(reply.text, sizeof reply.text, server->options.folder);
     connection_reply(connection, &reply, server->control_fd);

@@ -33,9 +33,12 @@ static bool next_bid(struct search *search, struct range *bid)
     return false;
 }
 
+/* Leases outlast what was pending under them. */
 static struct search search_of(const struct board *board, int leases)
 {
-    return (struct search){leases, {board_leased(board)}, 1, 0};
+    struct range leased = board_leased(board);
+    return (struct search){
+        leases, {leased.start < leased.end ? leased : (struct range){0, BID_REACH}}, 1, 0};
 }
 
 static bool has_room(const struct board *board)
@@ -57,7 +60,8 @@ void cede_to_bidders(const struct store *store, int leases)
     bool may_cede = !lease_is_in_use(board);
     uint64_t order = board->order;
     for (struct range bid; may_cede && has_room(board) && next_bid(&search, &bid);) {
-        if (cession_write(store->fd, board->cessions, bid, order) < 0)
+        if (lease_lock_top(leases, store->identity.node) < 0 ||
+            cession_write(store->fd, board->cessions, bid, order) < 0)
             break;
         board->cessions++;
         lease_give_up(board, leases, bid);

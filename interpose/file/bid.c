@@ -1,12 +1,13 @@
 /* The write is logged before the bid, so that the holder drops nothing that has no successor. It
- * must not reach the target before the holder has stopped writing there. So no batch begins while
- * the rank bids, and one that began while it logged spoils the bid.
+ * must not reach the target before the holder has stopped writing there. So a batch that begins
+ * meanwhile spoils the bid, and the daemon is asked to begin none.
  *
  * The wait keeps the handle's lock, since it depends only on daemons and has a bound. */
 #include "interpose/file/bid.h"
 
 #include "common/base/sys.h"
 #include "common/ledger/leases.h"
+#include "interpose/file/drain_wait.h"
 
 #include <errno.h>
 #include <time.h>
@@ -23,16 +24,24 @@ static bool may_bid(const struct handle *handle, const struct stream *stream,
                     const struct footprint *footprint)
 {
     return handle->settings.close != CLOSE_WAIT && !handle->leasing.outbid && !handle->mark.set &&
-           stream->dense && footprint->bounds.end <= BID_REACH &&
-           patience_ms(handle, footprint) > 0;
+           handle->staging.link.client.flags & FLAG_BIDS && stream->dense &&
+           footprint->bounds.end <= BID_REACH && patience_ms(handle, footprint) > 0;
 }
 
-/* The holder's bytes may have been synced, and must not give way to less durable ones. */
+/* A roll call could miss bytes that change hands, so the size must not depend on them. */
+static bool cover_in_size(struct handle *handle, const struct stream *stream, int64_t end)
+{
+    struct board *board = handle_board(handle);
+    return end <= board->size ||
+           direct_grow(&handle->direct, &handle->file, board, end, stream->dense[stream->left - 1],
+                       &(struct error){0}) == 0;
+}
+
+/* The holder's bytes may have been synced, and its page says that it owes them. They must not give
+ * way to bytes that are less safe. */
 static bool make_durable(struct handle *handle)
 {
     struct error ignored;
-    if (handle->settings.sync != SYNC_LOCAL)
-        return true;
     waiting_begin(&handle->waiting, "a write", false);
     int result = link_request(&handle->staging.link, MESSAGE_SYNC_LOG, 0, &ignored);
     waiting_end(&handle->waiting);
@@ -52,7 +61,6 @@ static bool await_lease(struct handle *handle, const struct footprint *footprint
     /* A bid that stayed would void later writes. It goes with its description. */
     if (lease_withdraw_bid(probe) < 0)
         leasing_close(leasing);
-    leasing->outbid = result < 0;
     return result == 0;
 }
 
@@ -66,14 +74,26 @@ enum bid_outcome bid_write(struct handle *handle, const struct stream *stream,
     struct unwritten rest = {&run, 1, 0, stream->dense};
     uint32_t batches = link->board->batches;
     int64_t logged = 0;
-    bool won = staging_append(&handle->staging, &rest, &logged) == 0 &&
-               lease_hold_drain(link->board, link->slot, batches) && make_durable(handle) &&
-               await_lease(handle, footprint);
+    bool won = staging_append(&handle->staging, &rest, &logged) == 0;
+    lease_hold_drain(link->slot);
+    bool spoiled = won && link->board->batches != batches;
+    won = won && !spoiled && cover_in_size(handle, stream, footprint->bounds.end) &&
+          make_durable(handle) && await_lease(handle, footprint);
+    spoiled |= won && link->board->batches != batches;
     leasing_end(&handle->leasing);
-    if (!won)
+    handle->leasing.outbid = !won && !spoiled;
+    if (!won || spoiled)
         return BID_LOST;
     handle->tally.sums.staged_bytes += logged;
     handle->tally.sums.leased_bytes += logged;
     handle->tally.sums.won_bytes += logged;
     return BID_WON;
+}
+
+/* With no lease, they could land on what other nodes write later. */
+void bid_clean_up(struct handle *handle, struct range range)
+{
+    struct error error;
+    if (drain_wait_node(handle, range, &error) < 0 && !handle->direct.flush_failure)
+        handle->direct.flush_failure = error.code;
 }

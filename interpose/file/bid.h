@@ -13,3 +13,5 @@ enum bid_outcome {
 /* Leaves the stream as it is. */
 enum bid_outcome bid_write(struct handle *handle, const struct stream *stream,
                            const struct footprint *footprint);
+/* After a lost bid whose write has then failed: drains its bytes, or fails the file's close. */
+void bid_clean_up(struct handle *handle, struct range range);

@@ -77,6 +77,21 @@ int direct_publish(struct direct *direct, const struct pfs_file *file, struct er
     return held_back ? direct_push(direct, file, error) : 0;
 }
 
+/* A resize could cut off what another open is adding. The byte must land before any later drain. */
+int direct_grow(struct direct *direct, struct pfs_file *file, struct board *board, int64_t end,
+                char last, struct error *error)
+{
+    struct run run = run_of_range(end - 1, end);
+    bool was_dirty = direct->dirty;
+    if (direct_write(direct, file, board, (struct unwritten){&run, 1, 0, &last}, &(int64_t){0},
+                     error) < 0 ||
+        direct_publish(direct, file, error) < 0)
+        return -1;
+    direct->dirty = was_dirty;
+    direct->grown = true;
+    return 0;
+}
+
 void direct_record_mtime(struct board *board, const struct pfs_file *file)
 {
     struct stat status;

@@ -162,20 +162,15 @@ bool leasing_begin(struct leasing *leasing, const struct stream *stream,
 
 bool leasing_begin_bid(struct leasing *leasing, const struct footprint *footprint)
 {
-    struct link *link = leasing->link;
-    if (!begin(leasing, footprint))
-        return false;
-    link->board->leases.count++;
-    return go_on_if(lock_sentinel(leasing) == 0 &&
-                        lease_lock_top(link->ledger_lock, leasing->node) == 0,
-                    link, footprint->bounds);
+    return begin(leasing, footprint) &&
+           go_on_if(lock_sentinel(leasing) == 0, leasing->link, footprint->bounds);
 }
 
-/* leasing_begin_bid has counted it. */
 int leasing_take(struct leasing *leasing, struct range range)
 {
     if (lease_lock(leasing->link->ledger_lock, range) < 0)
         return -1;
+    leasing->link->board->leases.count++;
     leasing->held = range;
     return 0;
 }

@@ -58,9 +58,25 @@ static int write_leased(struct handle *handle, struct stream *stream, struct err
     return result;
 }
 
+/* One that has waited for another node's lease goes directly, unless it is large. */
+static int write_after_wait(struct handle *handle, struct stream *stream,
+                            const struct footprint *footprint, struct lease_plan plan,
+                            struct lease_finding found, struct error *error)
+{
+    if (plan.pays && found.others && footprint->bytes >= ROUTE_LARGE_PIECE) {
+        if (drain_wait_leased(handle, footprint, error) < 0)
+            return -1;
+        if (leasing_begin(&handle->leasing, stream, footprint, plan.ahead))
+            return write_leased(handle, stream, error);
+        found.others = false;
+    }
+    if (fence_found(handle, footprint, found, error) < 0)
+        return -1;
+    return write_stream(handle, stream, REASON_independent, error);
+}
+
 /* A small write goes directly, so that metadata which nodes take turns to write is never in the
- * way; unless it would wait for its own node's logs. One that has waited for another node's lease
- * goes directly too, unless it is large. */
+ * way; unless it would wait for its own node's logs. */
 static int write_under_lease(struct handle *handle, struct stream *stream,
                              const struct footprint *footprint, struct error *error)
 {
@@ -79,19 +95,12 @@ static int write_under_lease(struct handle *handle, struct stream *stream,
     if (stages)
         found = leasing_find(leasing, footprint);
     enum bid_outcome bid = found.others ? bid_write(handle, stream, footprint) : BID_NOT_MADE;
-    if (bid == BID_WON)
-        return 0;
     found.own |= bid == BID_LOST;
-    if (plan.pays && found.others && footprint->bytes >= ROUTE_LARGE_PIECE) {
-        if (drain_wait_leased(handle, footprint, error) < 0)
-            return -1;
-        if (leasing_begin(leasing, stream, footprint, plan.ahead))
-            return write_leased(handle, stream, error);
-        found.others = false;
-    }
-    if (fence_found(handle, footprint, found, error) < 0)
-        return -1;
-    return write_stream(handle, stream, REASON_independent, error);
+    int result =
+        bid == BID_WON ? 0 : write_after_wait(handle, stream, footprint, plan, found, error);
+    if (result < 0 && bid == BID_LOST)
+        bid_clean_up(handle, footprint->bounds);
+    return result;
 }
 
 int write_independent(struct handle *handle, struct stream *stream,

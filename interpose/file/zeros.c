@@ -24,14 +24,12 @@ static int64_t size_on_node(const struct handle *handle)
     return stored < 0 ? INT64_MAX : MAX(pending, stored);
 }
 
-/* A resize could cut off what another open is adding. The byte must land before any later drain. */
+/* The zeros are nowhere else, so a local sync flushes the length. */
 static int grow(struct handle *handle, int64_t end, struct error *error)
 {
-    struct run last = run_of_range(end - 1, end);
-    if (direct_write(&handle->direct, &handle->file, handle_board(handle),
-                     (struct unwritten){&last, 1, 0, ""}, &(int64_t){0}, error) < 0)
-        return -1;
-    return direct_publish(&handle->direct, &handle->file, error);
+    int result = direct_grow(&handle->direct, &handle->file, handle_board(handle), end, 0, error);
+    handle->direct.dirty = true;
+    return result;
 }
 
 int zeros_skip(struct handle *handle, const struct footprint *footprint, int64_t total_bytes,

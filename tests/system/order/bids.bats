@@ -29,7 +29,7 @@ drain_node() { on_node "$1" spillway resume && await on_node "$1" status_is '.to
             "@2 get 2 1000001 2M" "@1 get 1 0 1000001" close
         assert_reported won_bytes $((4 * MIB))
         assert_reported fences 0
-        [[ ! -s $FILE ]]
+        (($(total_of_nodes pending_bytes) == 10 * MIB))
         drain_node $first
         drain_node $((1 - first))
         spillway wait "$FILE"
@@ -37,12 +37,12 @@ drain_node() { on_node "$1" spillway resume && await on_node "$1" status_is '.to
     done
 }
 
-@test "the holder never writes what it has ceded, and does not take the file for that long" {
+@test "the holder never writes what it has ceded, and the size does not wait for the bidder" {
     start_paused_nodes
     start_job "create $FILE" "${FILL[@]}" "@2 put 2 2M 4M" "hold written" "size 6M" close
     reach written
     drain_node 0
-    assert_holds "$FILE" 1:2M
+    assert_holds "$FILE" 1:2M 0:$((4 * MIB - 1)) 2:1
     release written
     finish_job
     drain_node 1
@@ -141,12 +141,49 @@ strand_cession() {
     await on_node 1 status_is '.totals.pending_bytes > 0'
     # The bidder's daemon is asked to drain, and goes on answering.
     on_node 1 spillway wait --timeout 1s || :
-    [[ ! -s $FILE ]]
+    on_node 1 status_is '.totals.drained_bytes == 0'
     rules
     finish_job
     assert_reported won_bytes $((2 * MIB))
     spillway wait "$FILE"
     assert_whole 1:1M 2:2M 1:3M
+}
+
+@test "a bidder that is stopped does not hold its node's drain for ever, and writes again" {
+    local bidder
+    rules "stop write $FILE 1 1"
+    start_paused_nodes
+    SPILLWAY_TIMEOUT=20s PRELOAD=${FAULTY#*=} start_job "create $FILE" "${FILL[@]}" "@2 put 2 1M 2M" close
+    await was_hit
+    drain_node 1
+    drain_node 0
+    assert_holds "$FILE" 1:6M
+    find_stopped() { bidder=$(grep -lzx "SPILLWAY_SPOOL=$SPILLWAY_SPOOL/1" /proc/[0-9]*/environ 2>/dev/null |
+        sed 's/environ/status/' | xargs grep -ls '^State:.*stopped' | cut -d/ -f3) && [[ $bidder ]]; }
+    await find_stopped
+    kill -CONT "$bidder"
+    finish_job
+    assert_reported won_bytes 0
+    spillway wait "$FILE"
+    assert_whole 1:1M 2:2M 1:3M
+}
+
+@test "a write that fails after a lost bid leaves nothing in the log" {
+    rules "ENOSPC write $FILE"
+    at_node 0 start_daemon "$FAULTY"
+    at_node 1 start_daemon
+    SPILLWAY_TIMEOUT=60s SPILLWAY_FLUSH=onclose start_job "create $FILE" "${FILL[@]}" "@2 ! get 1 0 1K" \
+        "@2 ! put 2 1M 2M" "hold failed"
+    reach failed
+    on_node 1 status_is '.totals | .pending_bytes == 0 and .drained_bytes > 0'
+}
+
+@test "a truncation through POSIX waits for a holder that has ceded all" {
+    start_paused_nodes
+    steps "create $FILE" "${FILL[@]}" "@2 put 2 0 6M" "@2 fwrite $FILE 3 10" barrier "size 10" close
+    assert_reported won_bytes $((6 * MIB))
+    spillway wait "$FILE"
+    assert_whole 3:10
 }
 
 @test "two nodes that write over each other's bytes at once both get their way" {

@@ -53,6 +53,24 @@ static void less_than_a_window_waits_for_a_lull_but_not_for_ever(void **state)
     assert_int_equal(drain_due(&pace, &facts), facts.now_ms);
 }
 
+static void a_sync_is_no_lull_in_a_leased_burst(void **state)
+{
+    (void)state;
+    struct drain_facts facts = {.now_ms = START,
+                                .open = true,
+                                .closes_early = true,
+                                .leased = true,
+                                .syncing = true,
+                                .pending_bytes = GIB,
+                                .activity = GIB};
+    struct drain_pace pace = {0};
+    drain_pace_wake(&pace, START);
+    for (int64_t due; facts.now_ms < START + 1000; facts.now_ms = due)
+        assert_true((due = drain_due(&pace, &facts)) > facts.now_ms);
+    facts.syncing = false;
+    assert_int_equal(drain_due(&pace, &facts), facts.now_ms);
+}
+
 static void a_pause_and_onclose_hold_back_only_background_drains(void **state)
 {
     (void)state;
@@ -176,6 +194,7 @@ int main(void)
         cmocka_unit_test(a_window_of_large_records_drains_at_once),
         cmocka_unit_test(small_records_and_an_early_close_get_a_head_start),
         cmocka_unit_test(less_than_a_window_waits_for_a_lull_but_not_for_ever),
+        cmocka_unit_test(a_sync_is_no_lull_in_a_leased_burst),
         cmocka_unit_test(a_pause_and_onclose_hold_back_only_background_drains),
         cmocka_unit_test(a_closed_file_pauses_after_an_early_close_or_an_empty_batch),
         cmocka_unit_test(a_waiter_skips_the_pause_only_after_a_lasting_failure),
