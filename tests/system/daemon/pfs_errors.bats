@@ -158,10 +158,11 @@ swallowed() {
 @test "a claim on the ledger that cannot be removed fails no close, and goes when it can" {
     export NODES=2
     start_nodes "$FAULTY"
-    rules "EROFS unlink $WORK/pfs/.*.spillway-inode.*"
+    # Where locks are trusted, a close needs no claim.
+    rules "remote statfs $WORK/pfs*" "EROFS unlink $WORK/pfs/.*.spillway-inode.*"
     job create "$FILE" write 1 0 2M close
     assert_staged $((2 * MIB))
-    await was_hit
+    await grep -q EROFS "$FAULTS.hits"
     rules
     assert_whole 1:2M
 }
