@@ -38,7 +38,7 @@ static const struct setting_info table[SETTING_COUNT] = {
     ROW(INDEPENDENT, "independent", SCOPE_FILE, KIND_WORD, independent, "auto",
         "auto, stage, direct", "whether independent writes are staged",
         .hint = "local_cache_independent"),
-    ROW(LEASE_SIZE, "lease_size", SCOPE_FILE, KIND_SIZE, lease_size, "64K", "a size from 1 to 1G",
+    ROW(LEASE_SIZE, "lease_size", SCOPE_FILE, KIND_SIZE, lease_size, "512K", "a size from 1 to 1G",
         "the least independent piece that is staged on several nodes",
         .hint = "local_cache_lease_size", .least = 1, .most = GIB),
     ROW(FENCE_LIMIT, "fence_limit", SCOPE_FILE, KIND_COUNT, fence_limit, "8",

@@ -115,6 +115,14 @@ static void follow_overlap(struct settings *settings)
         settings->rename = settings->overlap ? RENAME_DEFER : RENAME_WAIT;
 }
 
+/* Shorter pieces cost more in leases and proofs than on the link, and a close would wait for that.
+ */
+static void follow_close(struct settings *settings)
+{
+    if (settings->origin[SETTING_LEASE_SIZE] == FROM_DEFAULT)
+        settings->lease_size = settings->close == CLOSE_WAIT ? 512 * KIB : 64 * KIB;
+}
+
 int settings_set(struct settings *settings, enum setting setting, const char *value,
                  enum origin origin, struct error *error)
 {
@@ -146,6 +154,8 @@ int settings_set(struct settings *settings, enum setting setting, const char *va
     settings->origin[setting] = origin;
     if (setting == SETTING_OVERLAP)
         follow_overlap(settings);
+    if (setting == SETTING_OVERLAP || setting == SETTING_CLOSE)
+        follow_close(settings);
     return 0;
 }
 

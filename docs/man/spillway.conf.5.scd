@@ -88,9 +88,9 @@ A rule may set these. Each is shown with its default and its MPI hint.
 	cross them. *stage* needs no locks, and is for programs that keep to MPI's
 	sync-barrier-sync rule. *direct* never stages them.
 
-*lease_size* = 64K (local_cache_lease_size)
+*lease_size* = 512K (local_cache_lease_size)
 	The least independent piece that *auto* stages on several nodes, unless it
-	continues the rank's last.
+	continues the rank's last. An early close makes the default 64K.
 
 *fence_limit* = 8 (local_cache_fence_limit)
 	A file stops staging after this many costly waits for the drain in a row; 0

@@ -7,7 +7,7 @@ load ../../support/faults
 
 setup() {
     faults_setup
-    export SPILLWAY_FLUSH=onclose NODES=2
+    export SPILLWAY_FLUSH=onclose SPILLWAY_LEASE_SIZE=64K NODES=2
 }
 
 # undrained STEP...: nothing is drained to the file "out" during these steps.
@@ -35,6 +35,18 @@ has_no_leases() { (($(leases_of .out.spillway) == 0)); }
     assert_reported leased_bytes $((1252 * 1024))
     assert_reported direct.independent 4096
     assert_holds out 1:128K 2:4K 1:1124K 0:792K
+}
+
+@test "by default, pieces under 512 KiB are staged only if the file closes early" {
+    local job=("@0 put 1 0 64K" "@2 put 1 64K 511K" "@1 put 1 575K 512K" close)
+    unset SPILLWAY_LEASE_SIZE
+    steps "create out" "${job[@]}"
+    assert_reported leased_bytes $((512 * 1024))
+    assert_holds out 1:1087K
+    rm "$REPORT"
+    SPILLWAY_CLOSE=finalize steps "create early" "${job[@]}"
+    assert_reported leased_bytes $((1087 * 1024))
+    assert_holds early 1:1087K
 }
 
 @test "a run of small writes is staged once it is long enough, and the size is not its lease's" {
