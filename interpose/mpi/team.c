@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SPINS = 200, YIELD_NS = 2000000, LONGEST_SLEEP_NS = 500000, UNUSED_TAG = 32000 };
+enum { SPINS = 200, YIELD_NS = 10000000, LONGEST_SLEEP_NS = 500000, UNUSED_TAG = 32000 };
 
 void team_borrow(struct team *team, MPI_Comm comm, pthread_mutex_t *lock)
 {
