@@ -5,9 +5,13 @@
 
 #include <stdlib.h>
 
+/* The pages of a plan may go to the same disk, and the job waits for those. */
+enum { PLANNING_MS = 30 };
+
 struct log_flush {
     struct tickets tickets;
     uint64_t serving; /* the ticket of the task */
+    int64_t seal_ms;  /* no seal begins before this */
     struct task task;
     struct flush_task work;
 };
@@ -53,14 +57,9 @@ static bool should_seal(const struct file *file)
            !(file->progress->flags & PROGRESS_CUT) && !file->store.board->direct_flush;
 }
 
-void log_flush_step(struct file *file)
+static void start_flush(struct file *file, bool seal)
 {
     struct log_flush *flush = file->log_flush;
-    if (flush->task.busy)
-        return;
-    bool seal = should_seal(file);
-    if (!seal && !tickets_outstanding(&flush->tickets))
-        return;
     size_t room = 1;
     struct segment *segment;
     TAILQ_FOREACH(segment, &file->segments, link)
@@ -88,4 +87,22 @@ void log_flush_step(struct file *file)
         (struct task){.run = run_flush, .done = flush_done, .owner = file, .kind = LANE_SPOOL};
     file->other_tasks++;
     pool_submit(&file->set->pool, &flush->task);
+}
+
+int64_t log_flush_step(struct file *file)
+{
+    const struct log_flush *flush = file->log_flush;
+    if (flush->task.busy)
+        return NEVER;
+    bool seal = should_seal(file);
+    if (tickets_outstanding(&flush->tickets) || (seal && now_ms() >= flush->seal_ms))
+        start_flush(file, seal);
+    else if (seal)
+        return flush->seal_ms;
+    return NEVER;
+}
+
+void log_flush_await_plan(struct file *file)
+{
+    file->log_flush->seal_ms = now_ms() + PLANNING_MS;
 }

@@ -33,7 +33,8 @@ static void advance(struct file *file)
     int64_t watch_due = draining_watch_burst(file);
     int64_t report_due = reports_step(file);
     waiters_step(file);
-    log_flush_step(file);
+    int64_t seal_due = log_flush_step(file);
+    due = MIN(due, seal_due);
     file_wake_at(file, MIN(MIN(MIN(due, flush_due), MIN(drain_due, report_due)), watch_due));
     lifetime_retire(file);
     set->after_advance(set->owner);

@@ -5,6 +5,7 @@
 #include "daemon/file/draining.h"
 #include "daemon/file/handles.h"
 #include "daemon/file/lifetime.h"
+#include "daemon/file/log_flush.h"
 #include "daemon/file/owed_flush.h"
 #include "daemon/file/reports.h"
 #include "daemon/server/backpressure.h"
@@ -200,6 +201,8 @@ static int close_log(struct connection *connection, const struct message *reques
         health_is_stuck(file->health.state) || file_has_loss(file))
         return await(connection, WAIT_OUTCOME, file);
     draining_note_early_close(file, request->flags & FLAG_PLANS);
+    if (request->flags & FLAG_PLANS)
+        log_flush_await_plan(file);
     return await(connection, WAIT_TRUE_PAGE, file);
 }
 
