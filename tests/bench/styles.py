@@ -89,6 +89,9 @@ def styles(rig: Rig) -> Cases:
     for style in STYLES:
         yield name(f"{style.name} with overlap"), partial(hidden, rig, style)
         yield name(f"{style.name} with defaults"), partial(by_default, style)
+    for block in (64 * KIB, 512 * KIB):
+        style = Style(f"independent in {block // KIB} KiB", {"style": "independent", "block": block})
+        yield name(f"{style.name} with defaults"), partial(by_default, style)
 
 
 def pieces(rig: Rig) -> Cases:
