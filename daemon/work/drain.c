@@ -96,6 +96,8 @@ static int write_batch(struct attempt *attempt, struct output *output)
     };
     output->rules.mode = drain->copy_to ? DRAIN_AUTO : drain_mode_of(drain->store->identity.flags);
     output->rules.seeks_cause = attempt->seeks_cause;
+    output->rules.node = drain->store->identity.node;
+    output->rules.nodes = drain->store->identity.nodes;
     output->rules.gives_way = drain->gives_way;
     int result = batch_write(&write, &drain->error);
     attempt->log_failed = write.log_failed;

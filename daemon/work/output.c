@@ -124,19 +124,33 @@ static int write_bytes(struct output *output, enum write_way way, const char *by
     return fd < 0 ? -1 : sys_write_at(fd, bytes, (size_t)size, offset);
 }
 
+static int write_on_trial(struct output *output, const char *bytes, int64_t size, int64_t offset)
+{
+    bool syncs = way_trial_syncs(&output->trial) && descriptor_for(output, WRITE_SYNC) >= 0;
+    int64_t began_ns = now_ns();
+    if (write_bytes(output, syncs ? WRITE_SYNC : WRITE_BUFFERED, bytes, size, offset) < 0)
+        return -1;
+    way_trial_note(&output->trial, size, now_ns() - began_ns);
+    output->trial_is_over = way_trial_is_over(&output->trial);
+    return 0;
+}
+
 static int write_slices(const struct writing *writing, enum write_way way, struct range range)
 {
     struct output *output = writing->output;
     const struct output_traffic *traffic = writing->traffic;
-    int64_t slice = write_rules_slice(&output->rules, way);
+    bool on_trial = !output->trial_is_over &&
+                    write_rules_tries_sync(&output->rules, way, range.end - range.start);
+    int64_t slice = on_trial ? TRIAL_SLICE : write_rules_slice(&output->rules, way);
     int result = 0;
     if (slice)
         pthread_mutex_lock(&output->turn);
     for (int64_t at = range.start, size; result == 0 && at < range.end; at += size) {
         size = MIN(slice ? slice : INT64_MAX, range.end - at);
         result = traffic->permit(traffic->context, writing->error);
-        if (result == 0 &&
-            write_bytes(output, way, window_bytes(writing->window, at), size, at) < 0)
+        const char *bytes = window_bytes(writing->window, at);
+        if (result == 0 && (on_trial ? write_on_trial(output, bytes, size, at)
+                                     : write_bytes(output, way, bytes, size, at)) < 0)
             result = error_system(writing->error, "cannot write");
     }
     if (slice)
@@ -243,11 +257,21 @@ static bool is_fragmented(const struct window *window)
     return false;
 }
 
+/* Only buffered writes leave anything for it. Of the workers that find it due, one flushes. */
+static int flush_in_turn(struct output *output, struct error *error)
+{
+    int64_t turn = write_rules_flush_turn(&output->rules, now_ms() - output->began_ms);
+    return turn && output->trial_is_over && atomic_exchange(&output->flushed_turn, turn) != turn
+               ? output_flush(output, error)
+               : 0;
+}
+
 int output_write(struct output *output, const struct window *window,
                  const struct output_traffic *traffic, struct error *error)
 {
     struct writing writing = {output, window, traffic, error, false};
     int fd = output->fd[WRITE_BUFFERED];
+    atomic_compare_exchange_strong(&output->began_ms, &(int64_t){0}, now_ms());
     if (write_extents(&writing, is_fragmented(window)) < 0)
         return -1;
     if (writing.read_back) {
@@ -257,7 +281,7 @@ int output_write(struct output *output, const struct window *window,
     /* Starts the write-back early. Its errors come from the flush. */
     (void)sync_file_range(fd, window->painted.start, window->painted.end - window->painted.start,
                           SYNC_FILE_RANGE_WRITE);
-    return 0;
+    return flush_in_turn(output, error);
 }
 
 int output_flush(struct output *output, struct error *error)
@@ -285,5 +309,6 @@ void output_forget(struct output *output)
     output->expected = NULL;
     output->expected_count = 0;
     output->settled = false;
+    output->began_ms = output->flushed_turn = 0;
     output->hole = (struct range){0, 0};
 }

@@ -4,6 +4,7 @@
 
 #include "daemon/work/meter.h"
 #include "daemon/work/proof.h"
+#include "daemon/work/way_trial.h"
 #include "daemon/work/write_rules.h"
 
 #include <pthread.h>
@@ -13,9 +14,13 @@ enum hole_trust { HOLES_UNTRIED, HOLES_TRUSTED, HOLES_USELESS };
 struct output {
     /* The daemon's own opens, or -1. The buffered one comes first, and the others when needed. */
     _Atomic int fd[WRITE_WAYS];
-    struct write_rules rules; /* `mode` and `seeks_cause` may be set between batches */
+    struct write_rules rules; /* what a file's settings give may be set between batches */
     _Atomic bool refuses_direct;
-    pthread_mutex_t turn; /* for a write that the kernel would not run beside another */
+    _Atomic int64_t began_ms;     /* this batch's first write, or 0 */
+    _Atomic int64_t flushed_turn; /* in this batch */
+    pthread_mutex_t turn;         /* for a write that the kernel would not run beside another */
+    struct way_trial trial;       /* under `turn` */
+    _Atomic bool trial_is_over;
 
     pthread_mutex_t lock;         /* for what follows */
     struct expectation *expected; /* of the writes since the last commit */

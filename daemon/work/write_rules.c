@@ -76,6 +76,23 @@ int write_rules_most_workers(const struct write_rules *rules)
     return rules->filesystem->medium == MEDIUM_MEMORY ? 1 : 2;
 }
 
+/* Where a flush cannot run beside the node's other writes, and the job will wait for the end. */
+bool write_rules_tries_sync(const struct write_rules *rules, enum write_way way, int64_t size)
+{
+    return way == WRITE_BUFFERED && rules->mode == DRAIN_AUTO && !rules->gives_way &&
+           !rules->borrowed && rules->filesystem->proof == PROOF_HOLES && size >= 256 * KIB;
+}
+
+/* There the server's disk is idle until a flush, and one node's covers what all have sent. So the
+ * nodes take turns, and the disk works while the others send. */
+int64_t write_rules_flush_turn(const struct write_rules *rules, int64_t batch_ms)
+{
+    enum { TURN_MS = 70 };
+    int64_t turn = batch_ms / TURN_MS;
+    bool takes_turns = rules->filesystem->proof == PROOF_HOLES && rules->nodes > 1;
+    return takes_turns && turn > 0 && (turn - 1) % rules->nodes == rules->node ? turn : 0;
+}
+
 /* Such a change comes with a dozen more requests, as in HDF5's flush, and each would wait for all
  * that the drain has on the link. */
 bool write_rules_gives_way(_Atomic int64_t *paid_ns, int64_t touched_ns, int64_t now_ns)

@@ -9,7 +9,8 @@ enum write_way { WRITE_BUFFERED, WRITE_DIRECT, WRITE_SYNC, WRITE_WAYS };
 struct write_rules {
     const struct filesystem *filesystem;
     enum drain_mode mode;
-    bool seeks_cause; /* a proof has failed: write synchronously, whatever that costs */
+    bool seeks_cause;     /* a proof has failed: write synchronously, whatever that costs */
+    uint32_t node, nodes; /* that drain to the file */
     int64_t page_size;
     bool readable;
     /* The file cannot be opened again, so there is one descriptor, which a rank may share. */
@@ -34,6 +35,11 @@ struct write_part write_rules_first_part(const struct write_rules *rules, struct
 int64_t write_rules_slice(const struct write_rules *rules, enum write_way way);
 /* How many workers one batch can keep busy. */
 int write_rules_most_workers(const struct write_rules *rules);
+
+/* Whether such a write takes part in way_trial.h. */
+bool write_rules_tries_sync(const struct write_rules *rules, enum write_way way, int64_t size);
+/* The number of this node's turn to flush, so long into a batch; or 0 if it is not its turn. */
+int64_t write_rules_flush_turn(const struct write_rules *rules, int64_t batch_ms);
 
 enum { GIVE_WAY_MS = 2 };
 

@@ -1,5 +1,6 @@
 #include "daemon/work/write_rules.h"
 #include "daemon/work/proof.h"
+#include "daemon/work/way_trial.h"
 #include "tests/unit/support.h"
 
 enum {
@@ -170,6 +171,52 @@ static void a_drain_gives_way_to_a_rank_but_keeps_two_thirds_of_the_time(void **
     assert_in_range(paused / ms, 19000, 21000);
 }
 
+static void on_glusterfs_nodes_flush_one_at_a_time_and_each_has_turns(void **state)
+{
+    (void)state;
+    struct write_rules rules = rules_for(FUSE, DRAIN_AUTO), lustre = rules_for(LUSTRE, DRAIN_AUTO);
+    int turns[3] = {0};
+    rules.nodes = lustre.nodes = 3;
+    for (int64_t ms = 0; ms < 1000; ms++) {
+        int flushing = 0;
+        for (rules.node = 0; rules.node < 3; rules.node++) {
+            bool flushes = write_rules_flush_turn(&rules, ms) != 0;
+            flushing += flushes;
+            turns[rules.node] += flushes;
+        }
+        assert_in_range(flushing, ms > 100, ms > 10);
+        assert_int_equal(write_rules_flush_turn(&lustre, ms), 0);
+    }
+    assert_true(turns[0] && turns[1] && turns[2]);
+}
+
+/* Of 64 slices, how many are synchronous. The first buffered ones return at once. */
+static int syncs_in_trial(int64_t buffered_ms, int64_t sync_ms)
+{
+    struct way_trial trial = {0};
+    int syncs = 0;
+    for (int i = 0; i < 64; i++) {
+        bool sync = way_trial_syncs(&trial);
+        syncs += sync;
+        way_trial_note(&trial, TRIAL_SLICE, (sync ? sync_ms : i < 2 ? 0 : buffered_ms) * 1000000);
+    }
+    assert_int_equal(way_trial_is_over(&trial), !way_trial_syncs(&trial));
+    return syncs;
+}
+
+static void synchronous_writes_stay_only_where_they_are_as_fast(void **state)
+{
+    (void)state;
+    assert_int_equal(syncs_in_trial(1, 10), 0);
+    assert_int_equal(syncs_in_trial(10, 20), 4);
+    assert_int_equal(syncs_in_trial(10, 10), 58);
+    struct write_rules rules = rules_for(FUSE, DRAIN_AUTO),
+                       chosen = rules_for(FUSE, DRAIN_BUFFERED);
+    assert_true(write_rules_tries_sync(&rules, WRITE_BUFFERED, MIB));
+    assert_false(write_rules_tries_sync(&rules, WRITE_BUFFERED, 4 * KIB));
+    assert_false(write_rules_tries_sync(&chosen, WRITE_BUFFERED, MIB));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -180,6 +227,8 @@ int main(void)
         cmocka_unit_test(no_coarser_grain_begins_at_the_trial_block),
         cmocka_unit_test(on_fuse_buffered_writes_take_turns_in_slices),
         cmocka_unit_test(only_writes_that_take_turns_limit_the_workers),
+        cmocka_unit_test(on_glusterfs_nodes_flush_one_at_a_time_and_each_has_turns),
+        cmocka_unit_test(synchronous_writes_stay_only_where_they_are_as_fast),
         cmocka_unit_test(a_drain_gives_way_to_a_rank_but_keeps_two_thirds_of_the_time),
         scratch_test(a_proof_fails_for_a_hole_a_wrong_byte_and_a_short_file),
     };
