@@ -165,7 +165,8 @@ static int finish(struct ledger_task *task, const struct ledger_location *locati
                                         other_keeps_ledger, &census, &task->error);
     if (kept)
         return MIN(kept, 0);
-    if (census.all_lock && !(ledger->header.flags & LEDGER_DEFERS) &&
+    /* A daemon before this one may have left a claim, which only the longer way removes. */
+    if (census.all_lock && !task->may_lock && !(ledger->header.flags & LEDGER_DEFERS) &&
         remove_by_lock(task, location))
         return 0;
     return remove_ledger(task, location);

@@ -126,7 +126,11 @@ static int write_bytes(struct output *output, enum write_way way, const char *by
 
 static int write_on_trial(struct output *output, const char *bytes, int64_t size, int64_t offset)
 {
-    bool syncs = way_trial_syncs(&output->trial) && descriptor_for(output, WRITE_SYNC) >= 0;
+    bool syncs = way_trial_syncs(&output->trial);
+    if (output->trial_is_over || (syncs && descriptor_for(output, WRITE_SYNC) < 0)) {
+        output->trial_is_over = true;
+        return write_bytes(output, WRITE_BUFFERED, bytes, size, offset);
+    }
     int64_t began_ns = now_ns();
     if (write_bytes(output, syncs ? WRITE_SYNC : WRITE_BUFFERED, bytes, size, offset) < 0)
         return -1;

@@ -32,7 +32,7 @@ static bool may_bid(const struct handle *handle, const struct stream *stream,
 static bool cover_in_size(struct handle *handle, const struct stream *stream, int64_t end)
 {
     struct board *board = handle_board(handle);
-    return end <= board->size ||
+    return end <= board->size || end <= sys_fresh_size(handle->file.fd) ||
            direct_grow(&handle->direct, &handle->file, board, end, stream->dense[stream->left - 1],
                        &(struct error){0}) == 0;
 }
@@ -48,13 +48,15 @@ static bool make_durable(struct handle *handle)
     return result == 0;
 }
 
-static bool await_lease(struct handle *handle, const struct footprint *footprint)
+static bool await_lease(struct handle *handle, const struct footprint *footprint, uint32_t batches)
 {
     struct leasing *leasing = &handle->leasing;
+    const struct board *board = handle_board(handle);
     int64_t end_ms = now_ms() + patience_ms(handle, footprint);
-    int probe = leasing_probe(leasing), result = lease_bid(probe, footprint->bounds);
+    int probe = leasing_probe(leasing);
+    int result = board->batches == batches ? lease_bid(probe, footprint->bounds) : -1;
     while (result == 0 && leasing_take(leasing, footprint->bounds) < 0) {
-        result = errno == EAGAIN && now_ms() < end_ms ? 0 : -1;
+        result = errno == EAGAIN && now_ms() < end_ms && board->batches == batches ? 0 : -1;
         team_progress(&handle->team);
         nanosleep(&(struct timespec){0, POLL_NS}, NULL);
     }
@@ -76,10 +78,10 @@ enum bid_outcome bid_write(struct handle *handle, const struct stream *stream,
     int64_t logged = 0;
     bool won = staging_append(&handle->staging, &rest, &logged) == 0;
     lease_hold_drain(link->slot);
-    bool spoiled = won && link->board->batches != batches;
-    won = won && !spoiled && cover_in_size(handle, stream, footprint->bounds.end) &&
-          make_durable(handle) && await_lease(handle, footprint);
-    spoiled |= won && link->board->batches != batches;
+    won = won && link->board->batches == batches &&
+          cover_in_size(handle, stream, footprint->bounds.end) && make_durable(handle) &&
+          await_lease(handle, footprint, batches);
+    bool spoiled = logged == footprint->bytes && link->board->batches != batches;
     leasing_end(&handle->leasing);
     handle->leasing.outbid = !won && !spoiled;
     if (!won || spoiled)

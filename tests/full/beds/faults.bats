@@ -14,11 +14,11 @@ teardown() {
 # On GlusterFS, each of these closes can take the error of another descriptor's buffered write.
 open_and_close() { while :; do : 2>/dev/null <"$1" || :; done; }
 
-# really_full NODES STEP...: the steps write 16 MiB of seed 1 to a volume that has room for 4.
+# really_full NODES STEP...: the steps write 16 MiB of seed 1 to a volume that has room for ROOM (4).
 really_full() {
     local node
-    bed_up "$1" --size 24M
-    head -c 20M /dev/zero >"$BED/mnt0/ballast"
+    bed_up "$1" --size 24M ${BED_RATE:+--rate "$BED_RATE"}
+    head -c $((24 - ${ROOM:-4}))M /dev/zero >"$BED/mnt0/ballast"
     touch "$BED/mnt0/out"
     for ((node = 0; node < NODES; node++)); do
         background timeout 60 nice bash -c "$(declare -f open_and_close); open_and_close $BED/mnt$node/out"
@@ -42,6 +42,11 @@ really_full() {
 
 @test "the same on two nodes" {
     really_full 2 write 1 0 16M
+    assert_holds "$BED/brick/out" 1:16M
+}
+
+@test "the same on a slow link, where the drain turns to synchronous writes" {
+    ROOM=12 BED_RATE=20 really_full 1 write 1 0 16M
     assert_holds "$BED/brick/out" 1:16M
 }
 

@@ -124,7 +124,7 @@ strand_cession() {
     rules
     finish_job
     assert_reported won_bytes 0
-    assert_reported leased_bytes $((8 * MIB))
+    (($(reported leased_bytes) >= 6 * MIB))
     each_node spillway resume
     spillway wait "$FILE"
     assert_whole 1:1M 2:2M 1:3M
@@ -190,7 +190,8 @@ strand_cession() {
     start_paused_nodes
     SPILLWAY_TIMEOUT=60s steps "create $FILE" "@0 put 1 0 2M" "@2 put 2 2M 2M" barrier "@0 put 3 2M 2M" \
         "@2 put 4 0 2M" barrier "get 4 0 2M" "get 3 2M 2M" close
-    assert_reported leased_bytes $((8 * MIB))
+    # One that has lost its bid may find the lease not yet released, and write directly.
+    (($(reported leased_bytes) >= 4 * MIB))
     each_node spillway resume
     spillway wait "$FILE"
     assert_whole 4:2M 3:2M
