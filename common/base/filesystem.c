@@ -42,7 +42,7 @@ static const struct filesystem table[] = {
      .garbles_relocks = true},
     {"CephFS (ceph-fuse)", FUSE, "fuse.ceph-fuse", EVIDENCE_RUN, MEDIUM_NETWORK,
      .drain = DRAIN_BUFFERED, .proof = PROOF_FLUSH, .size_needs_fsync = true, THROUGH_FUSE, LOCKING,
-     .garbles_relocks = true, .garbles_short_reads = true},
+     .garbles_relocks = true, .garbles_short_reads = true, .caches_past_direct = true},
     /* Its write-behind buffers O_DIRECT writes too, and gives their error to whichever descriptor
      * is flushed or closed first. */
     {"GlusterFS", FUSE, "fuse.glusterfs", EVIDENCE_RUN, MEDIUM_NETWORK, .drain = DRAIN_BUFFERED,

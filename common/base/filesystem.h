@@ -56,6 +56,9 @@ struct filesystem {
     bool garbles_relocks; /* a lock over one of the same owner's has its end cut to 32 bits */
     /* A read across the end, while another client extends the file, may give later bytes first. */
     bool garbles_short_reads;
+    /* Its client has a cache of its own. Only O_DIRECT given at the open passes that, and such a
+     * write leaves it stale. */
+    bool caches_past_direct;
 };
 
 /* The row for an open file or directory, which may be O_PATH. Never NULL. */

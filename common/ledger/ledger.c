@@ -212,6 +212,16 @@ static int open_file(const struct ledger_location *location, int flags, mode_t m
             return ledger->fd;
     }
     ledger->fd = openat(location->directory, location->name, flags, mode);
+    if (ledger->fd >= 0 && flags & O_CREAT && filesystem_of(ledger->fd)->caches_past_direct) {
+        int made = ledger->fd;
+        ledger->fd = sys_reopen(made, O_RDWR | O_DSYNC | O_DIRECT);
+        int code = errno;
+        sys_close(&made);
+        if (ledger->fd < 0)
+            unlinkat(location->directory, location->name, 0);
+        errno = code;
+        return ledger->fd;
+    }
     ledger->direct = ledger->fd >= 0 && fcntl(ledger->fd, F_SETFL, O_DIRECT) == 0;
     return ledger->fd;
 }

@@ -64,7 +64,7 @@ static int take(struct output *output, int fd, bool borrowed, struct error *erro
     int reading = borrowed ? sys_reopen(fd, O_RDONLY) : -1;
     output->fd[WRITE_DIRECT] = reading;
     output->rules.readable |= reading >= 0;
-    output->refuses_direct = borrowed;
+    output->refuses_direct = borrowed || filesystem->caches_past_direct;
     output->holes = borrowed || filesystem->proof != PROOF_HOLES ? HOLES_USELESS : HOLES_UNTRIED;
     /* While the mode allows it: there, nothing else can write a part of a page. */
     if (filesystem->writes_whole_pages)

@@ -82,3 +82,28 @@ overwrite_own_bytes() {
     only_in_soak
     client_on_bed pnetcdf fill redef nonblocking
 }
+
+ring_through_the_same_mount() {
+    NODES=1 on_node 0 start_paused_nodes
+    NODES=1 SPILLWAY_CLOSE=detach on_node 0 staged 1 "$(program clients/steps)" "create out" \
+        "put-all 1 0 1M" close
+    assert_staged "$MIB"
+    on_node 1 spillway wait --timeout=20s "${MOUNTS}0/out"
+    assert_holds "$BED/brick/out" 1:1M
+}
+
+@test "CephFS: a daemon hears a bell that is rung through its own mount" {
+    need_mpi
+    on_bed ring_through_the_same_mount
+}
+
+read_around_a_direct_drain() {
+    NODES=1 SPILLWAY_DRAIN=direct on_node 0 staged 1 "$(program clients/steps)" "create out" \
+        "put 1 0 1M" sync "get 1 0 1M" "put 2 0 1M" sync "get 2 0 1M" close
+    assert_staged $((2 * MIB))
+}
+
+@test "CephFS: a read after a drain with drain = direct finds its bytes" {
+    need_mpi
+    on_bed read_around_a_direct_drain
+}
