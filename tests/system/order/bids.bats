@@ -15,7 +15,7 @@ setup() {
 CESSIONS_AT=45056
 
 # As netCDF does: one rank fills a variable, and then each writes its part.
-FILL=("@0 put 1 0 6M" barrier)
+FIRST_WRITE=("@0 put 1 0 6M" barrier)
 
 drain_node() { on_node "$1" spillway resume && await on_node "$1" status_is '.totals.pending_bytes == 0'; }
 
@@ -25,7 +25,7 @@ drain_node() { on_node "$1" spillway resume && await on_node "$1" status_is '.to
         rm -f "$FILE" "$REPORT"
         ((first)) || start_nodes
         each_node spillway pause
-        steps "create $FILE" "${FILL[@]}" "@2 put 2 1000001 2M" "@3 put 3 4M 2M" barrier "size 6M" \
+        steps "create $FILE" "${FIRST_WRITE[@]}" "@2 put 2 1000001 2M" "@3 put 3 4M 2M" barrier "size 6M" \
             "@2 get 2 1000001 2M" "@1 get 1 0 1000001" close
         assert_reported won_bytes $((4 * MIB))
         assert_reported fences 0
@@ -39,7 +39,7 @@ drain_node() { on_node "$1" spillway resume && await on_node "$1" status_is '.to
 
 @test "the holder never writes what it has ceded, and the size does not wait for the bidder" {
     start_paused_nodes
-    start_job "create $FILE" "${FILL[@]}" "@2 put 2 2M 4M" "hold written" "size 6M" close
+    start_job "create $FILE" "${FIRST_WRITE[@]}" "@2 put 2 2M 4M" "hold written" "size 6M" close
     reach written
     drain_node 0
     assert_holds "$FILE" 1:2M 0:$((4 * MIB - 1)) 2:1
@@ -52,7 +52,7 @@ drain_node() { on_node "$1" spillway resume && await on_node "$1" status_is '.to
 
 @test "the holder's ranks read the newer bytes, also once those have drained and its own have not" {
     start_paused_nodes
-    start_job "create $FILE" "${FILL[@]}" "@2 put 2 1M 2M" "hold written" "@0 get 2 1M 2M" "@1 get 1 3M 3M" close
+    start_job "create $FILE" "${FIRST_WRITE[@]}" "@2 put 2 1M 2M" "hold written" "@0 get 2 1M 2M" "@1 get 1 3M 3M" close
     reach written
     drain_node 1
     release written
@@ -65,7 +65,7 @@ drain_node() { on_node "$1" spillway resume && await on_node "$1" status_is '.to
 
 @test "bytes go back and forth, and what the holder writes after a cession stands" {
     start_paused_nodes
-    steps "create $FILE" "${FILL[@]}" "@2 put 2 1M 4M" barrier "@0 put 3 2M 2M" barrier "@3 put 4 3M 1M" \
+    steps "create $FILE" "${FIRST_WRITE[@]}" "@2 put 2 1M 4M" barrier "@0 put 3 2M 2M" barrier "@3 put 4 3M 1M" \
         barrier "@1 put 5 2M 10" close
     assert_reported won_bytes $((7 * MIB))
     assert_reported fences 0
@@ -77,7 +77,7 @@ drain_node() { on_node "$1" spillway resume && await on_node "$1" status_is '.to
 
 strand_cession() {
     start_paused_nodes
-    start_job "create $FILE" "${FILL[@]}" "@2 put 2 1M 2M" "hold written"
+    start_job "create $FILE" "${FIRST_WRITE[@]}" "@2 put 2 1M 2M" "hold written"
     reach written
     kill_tree "$JOB"
     kill_nodes
@@ -103,7 +103,7 @@ strand_cession() {
 @test "under a local sync, the bidder's log is durable before the holder drops anything" {
     rules "stall sync $SPILLWAY_SPOOL/1/*/logs/*"
     start_paused_nodes "$FAULTY"
-    SPILLWAY_SYNC=local start_job "create $FILE" "${FILL[@]}" sync "@2 put 2 1M 2M" close
+    SPILLWAY_SYNC=local start_job "create $FILE" "${FIRST_WRITE[@]}" sync "@2 put 2 1M 2M" close
     await was_hit
     run ! grep -q SPWY "$(on_node 0 folder)"/files/*
     rules
@@ -114,7 +114,7 @@ strand_cession() {
 
 @test "a holder that cannot record the cession keeps its lease, and the write waits for the drain" {
     start_paused_nodes "$FAULTY"
-    SPILLWAY_TIMEOUT=60s start_job "create $FILE" "${FILL[@]}" "hold filled" "@2 put 2 1M 2M" barrier \
+    SPILLWAY_TIMEOUT=60s start_job "create $FILE" "${FIRST_WRITE[@]}" "hold filled" "@2 put 2 1M 2M" barrier \
         "get 2 1M 2M" close
     reach filled
     rules "EIO write $SPILLWAY_SPOOL/0/*/files/*"
@@ -134,7 +134,7 @@ strand_cession() {
     rules "stall write $FILE"
     at_node 0 start_daemon "$FAULTY"
     at_node 1 start_daemon
-    start_job "create $FILE" "${FILL[@]}" "hold filled" "@2 put 2 1M 2M" close
+    start_job "create $FILE" "${FIRST_WRITE[@]}" "hold filled" "@2 put 2 1M 2M" close
     reach filled
     await was_hit
     release filled
@@ -153,7 +153,7 @@ strand_cession() {
     local bidder
     rules "stop write $FILE 1 1"
     start_paused_nodes
-    SPILLWAY_TIMEOUT=20s PRELOAD=${FAULTY#*=} start_job "create $FILE" "${FILL[@]}" "@2 put 2 1M 2M" close
+    SPILLWAY_TIMEOUT=20s PRELOAD=${FAULTY#*=} start_job "create $FILE" "${FIRST_WRITE[@]}" "@2 put 2 1M 2M" close
     await was_hit
     drain_node 1
     drain_node 0
@@ -172,7 +172,7 @@ strand_cession() {
     rules "ENOSPC write $FILE"
     at_node 0 start_daemon "$FAULTY"
     at_node 1 start_daemon
-    SPILLWAY_TIMEOUT=60s SPILLWAY_FLUSH=onclose start_job "create $FILE" "${FILL[@]}" "@2 ! get 1 0 1K" \
+    SPILLWAY_TIMEOUT=60s SPILLWAY_FLUSH=onclose start_job "create $FILE" "${FIRST_WRITE[@]}" "@2 ! get 1 0 1K" \
         "@2 ! put 2 1M 2M" "hold failed"
     reach failed
     on_node 1 status_is '.totals | .pending_bytes == 0 and .drained_bytes > 0'
@@ -180,7 +180,7 @@ strand_cession() {
 
 @test "a truncation through POSIX waits for a holder that has ceded all" {
     start_paused_nodes
-    steps "create $FILE" "${FILL[@]}" "@2 put 2 0 6M" "@2 fwrite $FILE 3 10" barrier "size 10" close
+    steps "create $FILE" "${FIRST_WRITE[@]}" "@2 put 2 0 6M" "@2 fwrite $FILE 3 10" barrier "size 10" close
     assert_reported won_bytes $((6 * MIB))
     spillway wait "$FILE"
     assert_whole 3:10
@@ -198,7 +198,7 @@ strand_cession() {
 }
 
 @test "a file whose close waits makes no bid" {
-    SPILLWAY_CLOSE=wait SPILLWAY_FLUSH=onclose steps "create $FILE" "${FILL[@]}" "@2 put 2 1M 2M" close
+    SPILLWAY_CLOSE=wait SPILLWAY_FLUSH=onclose steps "create $FILE" "${FIRST_WRITE[@]}" "@2 put 2 1M 2M" close
     assert_reported won_bytes 0
     assert_whole 1:1M 2:2M 1:3M
 }
