@@ -30,7 +30,8 @@ with_either_flush() {
     local client direct
     for client in h5py netcdf4; do
         use_client $client
-        NODES=2 RANKS=2 same_as_native rows
+        # These pieces are under 512 KiB, which only an early close stages.
+        SPILLWAY_CLOSE=finalize NODES=2 RANKS=2 same_as_native rows
         jq -se 'map(select(.path)) | all(.nodes == 2)' "$REPORT"
         direct=$(jq -s '[.[].direct[]?] | add // 0' "$REPORT")
         assert_staged $((19 * direct))
