@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { COUNT_EVERY_MS = 500 };
+enum { COUNT_EVERY_MS = 500, RIVAL_MS = 50 };
 
 /* Ranks do not examine the target after their own writes. While they live, any change counts as
  * theirs, so the daemon does it for them now and then. */
@@ -123,6 +123,15 @@ static bool remove_by_lock(struct ledger_task *task, const struct ledger_locatio
     return removed;
 }
 
+/* Nodes that end together all try to remove it, and a close waits for the losers too. */
+static bool is_removed_by_rival(const struct ledger_location *location)
+{
+    for (int64_t end = now_ms() + RIVAL_MS; now_ms() < end; sys_sleep_ms(1))
+        if (ledger_exists(location) == 0)
+            return true;
+    return false;
+}
+
 static int remove_ledger(struct ledger_task *task, const struct ledger_location *location)
 {
     const struct identity *identity = &task->store->identity;
@@ -131,6 +140,8 @@ static int remove_ledger(struct ledger_task *task, const struct ledger_location 
     ledger_close(&task->ledger);
     int result = ledger_remove_through(location, identity->open_id, task->lock, &task->error);
     sys_close(&task->lock);
+    if (result < 0 && task->error.code == EAGAIN && is_removed_by_rival(location))
+        return 0;
     /* The plan stays for the job, or whoever next uses its names, to hear of. */
     if (result < 0 && (task->error.code == PLAN_STUCK || task->error.code == EPROTONOSUPPORT)) {
         say(SAY_ERROR, "%s: %s", identity->path, task->error.text);
