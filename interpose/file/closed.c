@@ -48,14 +48,14 @@ static void tidy_and_unlock(void)
 struct closed *closed_new(struct pfs_file *file, bool multi_node)
 {
     struct closed *closed = malloc(sizeof *closed);
-    struct stat directory = {0};
+    struct file_facts directory = {0};
     if (!closed)
         return NULL;
-    (void)fstat(file->ledger.directory, &directory);
+    (void)ledger_examine(file->ledger.directory, "", AT_STATX_DONT_SYNC, &directory);
     *closed = (struct closed){.guarded = true,
                               .file = *file,
-                              .directory_device = directory.st_dev,
-                              .directory_inode = directory.st_ino,
+                              .directory_device = directory.device,
+                              .directory_inode = directory.id.inode,
                               .looked_ms = now_ms(),
                               .multi_node = multi_node};
     closed->file.fd = closed->file.read_fd = file->ledger.directory = -1;

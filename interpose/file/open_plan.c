@@ -9,6 +9,7 @@
 #include "common/base/path.h"
 #include "common/base/sys.h"
 #include "interpose/file/await_plan.h"
+#include "interpose/file/closed.h"
 #include "interpose/file/daemons.h"
 #include "interpose/file/guard_plan.h"
 
@@ -18,7 +19,7 @@
 /* What the first rank tells the others. */
 struct news {
     enum plan_outcome outcome;
-    bool met;
+    bool met, refreshes;
     uint64_t inode;
 };
 
@@ -32,8 +33,8 @@ static bool await_name(int directory, const char *name, void *context)
 {
     struct search *search = context;
     enum plan_outcome outcome = await_marker(&search->wait, directory, name, search->error);
-    search->news =
-        (struct news){outcome, search->news.met || outcome != PLAN_NONE, search->wait.inode};
+    bool met = search->news.met || outcome != PLAN_NONE;
+    search->news = (struct news){outcome, met, met || closed_any_orders(), search->wait.inode};
     return guard_plan_refresh_name(directory, name, outcome != PLAN_NONE) &&
            outcome != PLAN_BLOCKED && outcome != PLAN_UNATTENDED;
 }
@@ -96,6 +97,9 @@ void open_plan_await(struct handle *handle, const char *name, struct error *fail
     }
     if (team->rank != 0)
         guard_plan_refresh(name, search.news.met);
+    /* The first rank would spin in MPI's open, on a core that those calls may need. */
+    if (search.news.refreshes)
+        team_barrier(team);
     if (search.news.outcome != PLAN_BLOCKED)
         return;
     if (team->rank == 0 && (search.wait.fills || search.wait.gives_up)) {
