@@ -1,5 +1,6 @@
 #include "interpose/file/write.h"
 
+#include "common/base/sys.h"
 #include "interpose/file/bid.h"
 #include "interpose/file/drain_wait.h"
 #include "interpose/file/fence.h"
@@ -81,7 +82,8 @@ static int write_under_lease(struct handle *handle, struct stream *stream,
                              const struct footprint *footprint, struct error *error)
 {
     struct leasing *leasing = &handle->leasing;
-    struct lease_plan plan = lease_rule(&leasing->run, footprint, handle->settings.lease_size);
+    struct lease_plan plan = lease_rule(&leasing->run, footprint, handle->settings.lease_size,
+                                        now_ns() < leasing->about_until_ns);
     struct lease_finding found = {0};
     if (drain_wait_mapped(handle, footprint, error) < 0)
         return -1;

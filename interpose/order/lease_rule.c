@@ -4,6 +4,11 @@ enum {
     /* A round trip costs less than logging this much, so such a write leases only itself. */
     WORTH_A_ROUND_TRIP = 1024 * 1024,
     FURTHEST_AHEAD = 4 * 1024 * 1024,
+    /* Tiny writes cost by their number. A run of them must first have cost as much as the drain
+     * that its lease may force on a neighbour. */
+    CALL_WORTH = 1024,
+    TESTED_CALL_WORTH = 8 * 1024,
+    DRAIN_WORTH = 512 * 1024,
     MOST_IN_ALL = 8192,
     FEWEST_A_NODE = 128,
     LEASES_A_BID = 16,
@@ -24,8 +29,14 @@ static int64_t ahead_of(const struct write_run *run)
     return run->last_length >= length ? MIN(run->last_length - length, FURTHEST_AHEAD) : ahead;
 }
 
+static bool is_long(const struct write_run *run, int64_t lease_size)
+{
+    return run->range.end - run->range.start >= lease_size ||
+           run->calls_worth >= MAX(lease_size, DRAIN_WORTH);
+}
+
 struct lease_plan lease_rule(struct write_run *run, const struct footprint *footprint,
-                             int64_t lease_size)
+                             int64_t lease_size, bool tests)
 {
     struct range bounds = footprint->bounds;
     if (footprint->bytes == 0)
@@ -39,11 +50,13 @@ struct lease_plan lease_rule(struct write_run *run, const struct footprint *foot
     if (continues) {
         run->range.end = bounds.end;
     } else {
-        run->last_length = length >= lease_size ? length : run->last_length;
+        run->last_length = is_long(run, lease_size) ? length : run->last_length;
         run->range = dense ? bounds : (struct range){0, 0};
+        run->calls_worth = 0;
     }
+    run->calls_worth += tests ? TESTED_CALL_WORTH : CALL_WORTH;
     bool pays = footprint->bytes / MAX(footprint->pieces, 1) >= lease_size ||
-                (continues && length + footprint->bytes >= lease_size);
+                (continues && is_long(run, lease_size));
     bool runs_ahead = pays && continues && footprint->bytes < WORTH_A_ROUND_TRIP;
     return (struct lease_plan){pays, runs_ahead ? ahead_of(run) : 0};
 }

@@ -57,6 +57,14 @@ has_no_leases() { (($(leases_of .out.spillway) == 0)); }
     assert_holds out 1:160K
 }
 
+@test "a run of tiny writes is staged after some hundreds, long before it reaches the lease size" {
+    local job=() i
+    for ((i = 0; i < 600; i++)); do job+=("@3 put 1 $((i * 8)) 8"); done
+    undrained "${job[@]}" barrier "size 4800"
+    assert_reported leased_bytes $(((600 - 511) * 8))
+    assert_holds out 1:4800
+}
+
 @test "a small write over its own node's pending bytes is staged too" {
     undrained "@0 put 1 0 1M" barrier "@1 put 2 10 10"
     assert_reported leased_bytes $((MIB + 10))

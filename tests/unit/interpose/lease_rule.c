@@ -7,7 +7,7 @@ enum { LEAST = 64 * 1024 };
 static struct lease_plan put(struct write_run *run, int64_t start, int64_t length)
 {
     struct footprint footprint = footprint_of_range((struct range){start, start + length});
-    return lease_rule(run, &footprint, LEAST);
+    return lease_rule(run, &footprint, LEAST, false);
 }
 
 /* Returns where the last lease ends. */
@@ -39,9 +39,9 @@ static void many_short_pieces_do_not_pay(void **state)
     (void)state;
     struct write_run run = {0};
     struct footprint footprint = {.bounds = {0, 2 * MIB}, .bytes = MIB, .pieces = 17};
-    assert_false(lease_rule(&run, &footprint, LEAST).pays);
+    assert_false(lease_rule(&run, &footprint, LEAST, false).pays);
     footprint.pieces = 16;
-    assert_true(lease_rule(&run, &footprint, LEAST).pays);
+    assert_true(lease_rule(&run, &footprint, LEAST, false).pays);
 }
 
 static void a_run_whose_length_is_a_power_of_two_leases_no_byte_past_its_end(void **state)
@@ -49,6 +49,26 @@ static void a_run_whose_length_is_a_power_of_two_leases_no_byte_past_its_end(voi
     (void)state;
     for (int64_t length = LEAST; length <= 64 * MIB; length *= 4)
         assert_int_equal(put_run(&(struct write_run){0}, 1000, length, 4096), 1000 + length);
+}
+
+/* Returns how many writes of 8 bytes went directly. */
+static int calls_before_lease(struct write_run *run, int64_t start, int64_t lease_size, bool tests)
+{
+    for (int64_t at = start;; at += 8) {
+        struct footprint footprint = footprint_of_range((struct range){at, at + 8});
+        if (lease_rule(run, &footprint, lease_size, tests).pays)
+            return (int)((at - start) / 8);
+    }
+}
+
+static void a_run_of_tiny_writes_pays_by_their_number_and_sooner_if_each_needs_a_test(void **state)
+{
+    (void)state;
+    struct write_run run = {0};
+    assert_int_equal(calls_before_lease(&run, 0, LEAST, false), 511);
+    assert_int_equal(calls_before_lease(&run, MIB, LEAST, true), 63);
+    assert_int_equal(run.last_length, 512 * 8);
+    assert_int_equal(calls_before_lease(&run, 2 * MIB, 4 * MIB, false), 4095);
 }
 
 static void a_second_run_is_expected_to_be_as_long_as_the_first(void **state)
@@ -98,6 +118,7 @@ int main(void)
         cmocka_unit_test(a_lone_piece_pays_from_the_lease_size_and_leases_only_itself),
         cmocka_unit_test(many_short_pieces_do_not_pay),
         cmocka_unit_test(a_run_whose_length_is_a_power_of_two_leases_no_byte_past_its_end),
+        cmocka_unit_test(a_run_of_tiny_writes_pays_by_their_number_and_sooner_if_each_needs_a_test),
         cmocka_unit_test(a_second_run_is_expected_to_be_as_long_as_the_first),
         cmocka_unit_test(large_writes_never_lease_ahead),
         cmocka_unit_test(a_few_bytes_after_a_large_write_are_no_run),
