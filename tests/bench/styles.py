@@ -95,20 +95,21 @@ def styles(rig: Rig) -> Cases:
 
 
 def pieces(rig: Rig) -> Cases:
-    def measure(pattern: str, style: str, piece: int) -> Measured:
-        size = rig.options.size // 8
-        if pattern == "sequential":
-            size = min(size, MOST_CALLS * rig.options.ranks * piece)
+    def measure(pattern: str, style: str, piece: int, size: int) -> Measured:
         job = checkpoint_job(rig).given(rounds=1, size=size, block=piece)
         job = job.given(pattern=pattern, style=style)
         return harmless(rig, job, "Open to close in fine pieces, with default settings")
 
-    for name, pattern, style in (
-        ("one independent write", "view", "independent"),
-        ("one nonblocking write", "view", "nonblocking"),
-        ("sequential writes", "sequential", "independent"),
+    small, whole = rig.options.size // 8, 2 * rig.options.size
+    for name, pattern, style, size, sizes in (
+        ("one independent write", "view", "independent", small, PIECES),
+        ("one nonblocking write", "view", "nonblocking", small, PIECES),
+        ("sequential writes", "sequential", "independent", small, PIECES),
+        ("a whole checkpoint in sequential writes", "sequential", "independent", whole, PIECES[1:]),
     ):
-        for piece in PIECES:
+        for piece in sizes:
             amount = f"{piece // KIB} KiB" if piece >= KIB else f"{piece} B"
             case = label(f"{name} of {amount} pieces", max(rig.options.nodes), rig.options.mpis[0])
-            yield case, partial(measure, pattern, style, piece)
+            few = pattern == "sequential" and size == small
+            most = MOST_CALLS * rig.options.ranks * piece if few else size
+            yield case, partial(measure, pattern, style, piece, min(size, most))
