@@ -212,16 +212,6 @@ static int open_file(const struct ledger_location *location, int flags, mode_t m
             return ledger->fd;
     }
     ledger->fd = openat(location->directory, location->name, flags, mode);
-    if (ledger->fd >= 0 && flags & O_CREAT && filesystem_of(ledger->fd)->caches_past_direct) {
-        int made = ledger->fd;
-        ledger->fd = sys_reopen(made, O_RDWR | O_DSYNC | O_DIRECT);
-        int code = errno;
-        sys_close(&made);
-        if (ledger->fd < 0)
-            unlinkat(location->directory, location->name, 0);
-        errno = code;
-        return ledger->fd;
-    }
     ledger->direct = ledger->fd >= 0 && fcntl(ledger->fd, F_SETFL, O_DIRECT) == 0;
     return ledger->fd;
 }
@@ -322,12 +312,25 @@ static int write_draft(struct ledger *ledger, struct ledger_draft *draft, struct
     return was_direct == ledger->direct ? 0 : write_draft(ledger, draft, error);
 }
 
+static int pass_the_cache(struct ledger *made)
+{
+    if (!filesystem_of(made->fd)->caches_past_direct)
+        return 0;
+    int fd = sys_reopen(made->fd, O_RDWR | O_DSYNC | O_DIRECT);
+    if (fd < 0)
+        return -1;
+    ledger_close(made);
+    made->fd = fd;
+    made->direct = true;
+    return 0;
+}
+
 int ledger_create_file(const struct ledger_location *location, mode_t mode, struct ledger *ledger,
                        struct error *error)
 {
     if (open_file(location, O_RDWR | O_CREAT | O_EXCL, mode, ledger) < 0)
         return error_system(error, "cannot make the ledger %s", location->name);
-    if (ledger_examine_opened(ledger->fd, &ledger->file) == 0)
+    if (pass_the_cache(ledger) == 0 && ledger_examine_opened(ledger->fd, &ledger->file) == 0)
         return 0;
     error_system(error, "cannot examine the ledger");
     ledger_close(ledger);

@@ -28,13 +28,21 @@ static bool may_bid(const struct handle *handle, const struct stream *stream,
            footprint->bounds.end <= BID_REACH && patience_ms(handle, footprint) > 0;
 }
 
-/* A roll call could miss bytes that change hands, so the size must not depend on them. */
+/* A roll call could miss bytes that change hands, so the size must not depend on them. The
+ * byte is in the log too, so it is left for a later flush, like any new length. */
 static bool cover_in_size(struct handle *handle, const struct stream *stream, int64_t end)
 {
     struct board *board = handle_board(handle);
-    return end <= board->size || end <= sys_fresh_size(handle->file.fd) ||
-           direct_grow(&handle->direct, &handle->file, board, end, stream->dense[stream->left - 1],
-                       &(struct error){0}) == 0;
+    struct direct *direct = &handle->direct;
+    bool was_dirty = direct->dirty;
+    if (end <= board->size || end <= sys_fresh_size(handle->file.fd))
+        return true;
+    if (direct_grow(direct, &handle->file, board, end, stream->dense[stream->left - 1],
+                    &(struct error){0}) < 0)
+        return false;
+    direct->dirty = was_dirty;
+    direct->grown = true;
+    return true;
 }
 
 /* The holder's bytes may have been synced, and its page says that it owes them. They must not give

@@ -82,14 +82,10 @@ int direct_grow(struct direct *direct, struct pfs_file *file, struct board *boar
                 char last, struct error *error)
 {
     struct run run = run_of_range(end - 1, end);
-    bool was_dirty = direct->dirty;
     if (direct_write(direct, file, board, (struct unwritten){&run, 1, 0, &last}, &(int64_t){0},
-                     error) < 0 ||
-        direct_publish(direct, file, error) < 0)
+                     error) < 0)
         return -1;
-    direct->dirty = was_dirty;
-    direct->grown = true;
-    return 0;
+    return direct_publish(direct, file, error);
 }
 
 void direct_record_mtime(struct board *board, const struct pfs_file *file)

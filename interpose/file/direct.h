@@ -18,8 +18,7 @@ void direct_note_change(struct direct *direct, struct board *board, enum change_
 /* Writes exactly the extents of `rest`, for which the caller has fenced. Adds to `*written`. */
 int direct_write(struct direct *direct, struct pfs_file *file, struct board *board,
                  struct unwritten rest, int64_t *written, struct error *error);
-/* Makes the file at least `end` long for all nodes, by writing its last byte. That is left for a
- * later flush, like any new length. */
+/* Makes the file at least `end` long for all nodes, by writing its last byte. */
 int direct_grow(struct direct *direct, struct pfs_file *file, struct board *board, int64_t end,
                 char last, struct error *error);
 /* Makes the changes durable. */

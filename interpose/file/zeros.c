@@ -24,14 +24,6 @@ static int64_t size_on_node(const struct handle *handle)
     return stored < 0 ? INT64_MAX : MAX(pending, stored);
 }
 
-/* The zeros are nowhere else, so a local sync flushes the length. */
-static int grow(struct handle *handle, int64_t end, struct error *error)
-{
-    int result = direct_grow(&handle->direct, &handle->file, handle_board(handle), end, 0, error);
-    handle->direct.dirty = true;
-    return result;
-}
-
 int zeros_skip(struct handle *handle, const struct footprint *footprint, int64_t total_bytes,
                struct error *error)
 {
@@ -45,7 +37,8 @@ int zeros_skip(struct handle *handle, const struct footprint *footprint, int64_t
     int64_t size = votes[0], start = -votes[1], end = votes[2];
     if (start < size)
         return 0;
-    if (team->rank != 0 || grow(handle, end, error) == 0)
+    if (team->rank != 0 ||
+        direct_grow(&handle->direct, &handle->file, handle_board(handle), end, 0, error) == 0)
         error->code = 0;
     if (team_agree(team, error) < 0)
         return -1;

@@ -100,7 +100,7 @@ strand_cession() {
     assert_holds "$FILE" 0:1M 2:2M
 }
 
-@test "under a local sync, the bidder's log is durable before the holder drops anything" {
+@test "the bidder's log is durable before the holder drops anything" {
     rules "stall sync $SPILLWAY_SPOOL/1/*/logs/*"
     start_paused_nodes "$FAULTY"
     SPILLWAY_SYNC=local start_job "create $FILE" "${FIRST_WRITE[@]}" sync "@2 put 2 1M 2M" close
