@@ -52,7 +52,15 @@ bool cede_is_asked(const struct store *store, int leases)
     return has_room(store->board) && next_bid(&search, &(struct range){0, 0});
 }
 
-void cede_to_bidders(const struct store *store, int leases)
+/* Whoever rang may already have the bidder's answer, and so counts on this node for the bytes. */
+static bool is_awaited(struct ledger *ledger, uint64_t answered)
+{
+    uint64_t bell;
+    return ledger_read_bell(ledger, &bell, &(struct error){0}) < 0 || bell != answered;
+}
+
+void cede_to_bidders(const struct store *store, int leases, struct ledger *ledger,
+                     uint64_t answered)
 {
     struct board *board = store->board;
     struct search search = search_of(board, leases);
@@ -60,7 +68,7 @@ void cede_to_bidders(const struct store *store, int leases)
     bool may_cede = !lease_is_in_use(board);
     uint64_t order = board->order;
     for (struct range bid; may_cede && has_room(board) && next_bid(&search, &bid);) {
-        if (lease_lock_top(leases, store->identity.node) < 0 ||
+        if (is_awaited(ledger, answered) || lease_lock_top(leases, store->identity.node) < 0 ||
             cession_write(store->fd, board->cessions, bid, order) < 0)
             break;
         board->cessions++;

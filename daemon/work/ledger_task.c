@@ -102,15 +102,16 @@ static bool other_keeps_ledger(void *context, uint32_t node, const struct ledger
 }
 
 /* The usual end of a file, in as few calls as can be: for when no other node owes anything, and
- * each would meet a lock. Returns whether it came to that. */
+ * each would meet a lock. Returns whether it came to that. A daemon before this one may have left a
+ * claim, which only the longer way removes. */
 static bool remove_by_lock(struct ledger_task *task, const struct ledger_location *location)
 {
     const struct identity *identity = &task->store->identity;
     struct claim claim;
     struct error ignored;
-    if (task->page.state != NODE_DONE ||
+    if (task->page.state != NODE_DONE || task->may_lock ||
         (!claim_borrow(location, identity->open_id, CLAIM_BY_LOCK, task->lock, &claim) &&
-         claim_take(location, identity->open_id, CLAIM_BY_LOCK, NULL, &claim, &ignored) <= 0))
+         claim_take(location, identity->open_id, CLAIM_BY_LOCK, NULL, &claim, &task->error) <= 0))
         return false;
     /* A name that might be left must lead to a page that says done, and a plan needs one. */
     bool removable = !keeps_ledger(claim.ledger.header.flags, &task->page) &&
@@ -140,8 +141,6 @@ static int remove_ledger(struct ledger_task *task, const struct ledger_location 
     ledger_close(&task->ledger);
     int result = ledger_remove_through(location, identity->open_id, task->lock, &task->error);
     sys_close(&task->lock);
-    if (result < 0 && task->error.code == EAGAIN && is_removed_by_rival(location))
-        return 0;
     /* The plan stays for the job, or whoever next uses its names, to hear of. */
     if (result < 0 && (task->error.code == PLAN_STUCK || task->error.code == EPROTONOSUPPORT)) {
         say(SAY_ERROR, "%s: %s", identity->path, task->error.text);
@@ -176,9 +175,9 @@ static int finish(struct ledger_task *task, const struct ledger_location *locati
                                         other_keeps_ledger, &census, &task->error);
     if (kept)
         return MIN(kept, 0);
-    /* A daemon before this one may have left a claim, which only the longer way removes. */
-    if (census.all_lock && !task->may_lock && !(ledger->header.flags & LEDGER_DEFERS) &&
-        remove_by_lock(task, location))
+    if (census.all_lock && !(ledger->header.flags & LEDGER_DEFERS) &&
+        (remove_by_lock(task, location) ||
+         (task->error.code == EAGAIN && is_removed_by_rival(location))))
         return 0;
     return remove_ledger(task, location);
 }
@@ -208,7 +207,7 @@ static void tend_leases(struct ledger_task *task)
         task->page.note.witnessed_ns = board->witnessed_ns;
     }
     if (task->cedes)
-        cede_to_bidders(task->store, task->leases);
+        cede_to_bidders(task->store, task->leases, &task->ledger, task->page.answered);
     else if (task->hears_bids)
         task->has_bidder = cede_is_asked(task->store, task->leases);
     int64_t now = clock_ns(CLOCK_REALTIME);

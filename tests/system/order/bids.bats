@@ -202,3 +202,38 @@ strand_cession() {
     assert_reported won_bytes 0
     assert_whole 1:1M 2:2M 1:3M
 }
+
+number_at() { od -An -tx8 -j "$1" -N8 pfs/.out.spillway; }
+
+@test "a holder cedes nothing that a later open is waiting for" {
+    local bell=$((4096 + 16)) answered=$((3 * 4096 + 40)) first reader
+    rules "stall write $FILE"
+    at_node 0 start_daemon "$FAULTY"
+    at_node 1 start_daemon
+    SPILLWAY_FLUSH=onclose start_job "create $FILE" "@0 put 1 0 1M" "hold begun" "@0 put 1 1M 2M" "hold filled" \
+        "@2 put 1 1M 2M" "hold bid" close
+    # The holder is still in the round of an earlier ring when the reader's comes.
+    reach begun
+    printf x | dd of=pfs/.out.spillway bs=1 seek=$bell conv=notrunc status=none
+    await was_hit
+    release begun
+    reach filled
+    first=$(number_at $bell)
+    RANKS=1 background elsewhere steps "inspect $FILE" "get 1 0 3M" close
+    reader=$!
+    bidder_has_answered() { [[ $(number_at $bell) != "$first" && $(number_at $bell) == "$(number_at $answered)" ]]; }
+    await bidder_has_answered
+    on_node 1 spillway pause
+    release filled
+    await grep -qE "READ .*:$(stat -c %i pfs/.out.spillway) [0-9]{19} " /proc/locks
+    rules "stall write $FILE" "note read $WORK/pfs/.*.spillway*"
+    holder_has_looked() { (($(grep -c note "$FAULTS.hits") >= 2)); }
+    await holder_has_looked
+    rules
+    wait "$reader"
+    on_node 1 spillway resume
+    release bid
+    finish_job
+    spillway wait "$FILE"
+    assert_whole 1:3M
+}
