@@ -85,6 +85,7 @@ void open_plan_await(struct handle *handle, const char *name, struct error *fail
                                      .gives_up = handle->amode & MPI_MODE_CREATE},
                             .error = &error};
     for (;; search.wait.yields = false) {
+        search.news.outcome = PLAN_NONE;
         waiting_begin(&handle->waiting, "open", false);
         if (team->rank == 0)
             path_walk(AT_FDCWD, name, true, await_name, &search);

@@ -90,6 +90,20 @@ defer_checkpoint() {
     assert_as_planned
 }
 
+@test "plans: an open fails if its directory moves while the job drains its dead nodes" {
+    start_paused_nodes
+    (cd pfs && write_older_checkpoints && leave_plan)
+    kill_nodes
+    rules "stall send socket:*"
+    PRELOAD=${FAULTY#*=} start_job "! inspect pfs/final"
+    await was_hit
+    mv pfs moved
+    rules
+    await is_gone "$JOB"
+    finish_job
+    grep -q NO_SUCH_FILE job.out
+}
+
 @test "plans: after a lost spool the new name is refused, the old one opens, and --force drops the plan" {
     start_paused_nodes
     leave_plan
