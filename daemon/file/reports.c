@@ -45,7 +45,7 @@ struct reports *reports_new(void)
         reports->lent = -1;
         reports->visit.may_lock = reports->visit.has_pointer = true;
         reports->history.since_ms = reports->history.visited_ms = reports->history.written_ms =
-            now_ms();
+            reports->explained_ms = now_ms();
     }
     return reports;
 }

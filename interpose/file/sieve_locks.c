@@ -49,6 +49,13 @@ bool sieve_locks_open(struct sieve_locks *locks, const struct pfs_file *file)
     return true;
 }
 
+void sieve_locks_reopen(struct sieve_locks *locks, int ledger)
+{
+    if (locks->fd < 0)
+        locks->fd = sys_reopen(ledger, O_RDWR);
+    sys_lift(&locks->fd);
+}
+
 /* Some file systems drop a closed description's locks only later. */
 void sieve_locks_close(struct sieve_locks *locks)
 {

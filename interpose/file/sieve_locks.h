@@ -22,6 +22,8 @@ struct sieve_locks {
 
 /* Does nothing if it is open. Fails where the file has one node, or locks may not cross nodes. */
 bool sieve_locks_open(struct sieve_locks *locks, const struct pfs_file *file);
+/* Spares that its calls, given a descriptor of the ledger whose locks are known to cross. */
+void sieve_locks_reopen(struct sieve_locks *locks, int ledger);
 void sieve_locks_close(struct sieve_locks *locks);
 
 /* Waits for the ranks that are writing there. */
