@@ -169,20 +169,18 @@ static int advance(struct scan *scan, struct reader *reader)
     return 0;
 }
 
-/* `bundling` says that the last piece ends with the run before this one, in the same record. */
-static void add_run(struct batch *batch, struct piece piece, bool bundling)
+/* Adds `run` to the last piece, which ends with the run before it in the same record, if it fits.
+ */
+static bool bundle(struct batch *batch, const struct run *run)
 {
-    if (bundling) {
-        struct piece *last = &batch->pieces[batch->count - 1];
-        struct run both = run_of_range(MIN(last->run.start, piece.run.start),
-                                       MAX(run_end(&last->run), run_end(&piece.run)));
-        if (run_is_compact(&both, batch->window_size)) {
-            last->run = both;
-            last->runs++;
-            return;
-        }
-    }
-    batch->pieces[batch->count++] = piece;
+    struct piece *last = &batch->pieces[batch->count - 1];
+    struct run both =
+        run_of_range(MIN(last->run.start, run->start), MAX(run_end(&last->run), run_end(run)));
+    if (!run_is_compact(&both, batch->window_size))
+        return false;
+    last->run = both;
+    last->runs++;
+    return true;
 }
 
 static uint64_t sum_by_windows(const struct batch *batch, const struct run *run, const char *bytes)
@@ -238,10 +236,10 @@ static int take_verified(struct scan *scan, struct reader *reader)
     for (uint32_t i = 0, at = (uint32_t)(offset + head); i < runs; i++) {
         const struct run *run = &record_runs(record)[i];
         uint32_t list = (uint32_t)(offset + ((const char *)run - batch->buffer));
-        if (intact)
-            add_run(batch, (struct piece){*run, reader->source, at, list, 1, 0}, i > 0);
-        else
+        if (!intact)
             progress_add_lost(scan->progress, (struct range){run->start, run_end(run)});
+        else if (i == 0 || !bundle(batch, run))
+            batch->pieces[batch->count++] = (struct piece){*run, reader->source, at, list, 1, 0};
         at += (uint32_t)run_bytes(run);
     }
     sum_pieces(batch, first, (struct range){offset, offset + head + reader->payload});
@@ -261,8 +259,8 @@ static int take(struct scan *scan, struct reader *reader)
         !run_is_compact(run, scan->batch->window_size))
         return take_verified(scan, reader);
     uint32_t at = (uint32_t)(log_offset(*reader->position) + record_head_size(1));
-    add_run(scan->batch, (struct piece){*run, reader->source, at, 0, 1, record->payload_sum},
-            false);
+    scan->batch->pieces[scan->batch->count++] =
+        (struct piece){*run, reader->source, at, 0, 1, record->payload_sum};
     scan->batch->bytes += reader->payload;
     *reader->position += (uint64_t)record_size(1, reader->payload);
     reader->ready = reader->peeked = false;
