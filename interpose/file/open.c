@@ -151,7 +151,8 @@ static int become_unstaged(struct opening *opening, struct error *failure)
         return handle_move(handle, HANDLE_WATCHED, failure);
     handle->file.open_id = admission->open_id;
     /* The live open may sieve, so the first write bans that. */
-    handle->direct.locks.needed = shared && sieve_locks_open(&handle->direct.locks, &handle->file);
+    handle->direct.locks.needed =
+        shared && sieve_locks_open(&handle->direct.locks, &handle->file, -1);
     return handle_move(handle, HANDLE_DIRECT, failure);
 }
 

@@ -67,9 +67,8 @@ void sieve_agree(struct handle *handle)
         return;
     if (votes[1] && !votes[2]) {
         lift_ban(handle);
-        if (handle->leasing.link)
-            sieve_locks_reopen(locks, handle->leasing.link->ledger_lock);
-        int64_t sums[] = {!sieve_locks_open(locks, &handle->file),
+        int ledger = handle->leasing.link ? handle->leasing.link->ledger_lock : -1;
+        int64_t sums[] = {!sieve_locks_open(locks, &handle->file, ledger),
                           MIN(own.end - own.start, INT64_MAX / team->size)};
         /* From here on all earlier writes are on the server. */
         team_reduce(team, sums, COUNT_OF(sums), MPI_SUM);

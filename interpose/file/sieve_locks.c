@@ -32,28 +32,23 @@ static int set(const struct sieve_locks *locks, struct flock lock, struct error 
     return 0;
 }
 
-bool sieve_locks_open(struct sieve_locks *locks, const struct pfs_file *file)
+static int open_if_shared(const struct pfs_file *file)
 {
     struct ledger ledger;
-    struct error ignored;
-    if (locks->fd >= 0)
-        return true;
-    if (!filesystem_locks_cross(file->fd) || ledger_open(&file->ledger, &ledger, &ignored) < 0)
-        return false;
-    if (ledger.header.nodes < 2) {
+    if (ledger_open(&file->ledger, &ledger, &(struct error){0}) < 0)
+        return -1;
+    if (ledger.header.nodes < 2)
         ledger_close(&ledger);
-        return false;
-    }
-    locks->fd = ledger.fd;
-    sys_lift(&locks->fd);
-    return true;
+    return ledger.fd;
 }
 
-void sieve_locks_reopen(struct sieve_locks *locks, int ledger)
+bool sieve_locks_open(struct sieve_locks *locks, const struct pfs_file *file, int ledger)
 {
-    if (locks->fd < 0)
-        locks->fd = sys_reopen(ledger, O_RDWR);
-    sys_lift(&locks->fd);
+    if (locks->fd < 0 && filesystem_locks_cross(file->fd)) {
+        locks->fd = ledger >= 0 ? sys_reopen(ledger, O_RDWR) : open_if_shared(file);
+        sys_lift(&locks->fd);
+    }
+    return locks->fd >= 0;
 }
 
 /* Some file systems drop a closed description's locks only later. */

@@ -20,10 +20,9 @@ struct sieve_locks {
     bool bans;
 };
 
-/* Does nothing if it is open. Fails where the file has one node, or locks may not cross nodes. */
-bool sieve_locks_open(struct sieve_locks *locks, const struct pfs_file *file);
-/* Spares that its calls, given a descriptor of the ledger whose locks are known to cross. */
-void sieve_locks_reopen(struct sieve_locks *locks, int ledger);
+/* Does nothing if it is open. Fails where the file has one node, or locks may not cross nodes.
+ * `ledger` is -1, or a descriptor of a ledger with several nodes, which spares the look for it. */
+bool sieve_locks_open(struct sieve_locks *locks, const struct pfs_file *file, int ledger);
 void sieve_locks_close(struct sieve_locks *locks);
 
 /* Waits for the ranks that are writing there. */
