@@ -214,6 +214,6 @@ only_two_serve() { (($(serving_processes) == 2)); }
     start_keeper
     yes 'a message that is repeated' | head -c 5M >"/proc/$DAEMON/fd/2"
     echo 'the last message' >"/proc/$DAEMON/fd/2"
-    await grep -qs 'the last message' "$FOLDER"/daemon*.log
+    await grep -qs 'the last message' "$FOLDER"/daemon{,.old}.log
     (($(cat "$FOLDER"/daemon*.log | wc -c) < 2300000))
 }
