@@ -9,6 +9,7 @@ struct steps {
     _Atomic bool must_flush;
     pthread_mutex_t lock; /* for the batch, and for what follows */
     bool failed;
+    uint32_t painted;
     struct error *error;
 };
 
@@ -20,7 +21,7 @@ static void note_failure(struct steps *steps, const struct error *error)
 }
 
 /* Returns whether there was one. */
-static bool paint_next(struct steps *steps, struct window *window)
+static bool paint_next(struct steps *steps, struct window *window, uint32_t *number)
 {
     struct error error;
     pthread_mutex_lock(&steps->lock);
@@ -29,6 +30,7 @@ static bool paint_next(struct steps *steps, struct window *window)
         steps->write->log_failed = true;
         note_failure(steps, &error);
     }
+    *number = result > 0 ? steps->painted++ : 0;
     pthread_mutex_unlock(&steps->lock);
     return result > 0;
 }
@@ -41,8 +43,9 @@ static int write_next(struct steps *steps, bool spare, struct error *error)
     struct window *window = window_stock_take(size, spare);
     if (!window)
         return spare ? 0 : error_set(error, ENOMEM, "out of memory");
-    int result = paint_next(steps, window);
-    if (result && output_write(write->output, window, &write->traffic, error) < 0)
+    uint32_t number;
+    int result = paint_next(steps, window, &number);
+    if (result && output_write(write->output, window, number, &write->traffic, error) < 0)
         result = -1;
     window_stock_return(window, size);
     return result;
@@ -67,7 +70,7 @@ static bool step(void *context, bool spare)
 
 int batch_write(struct batch_write *write, struct error *error)
 {
-    struct steps steps = {write, write->flush_first, PTHREAD_MUTEX_INITIALIZER, false, error};
+    struct steps steps = {write, write->flush_first, PTHREAD_MUTEX_INITIALIZER, false, 0, error};
     int64_t spares = MIN((write->batch->bytes - 1) / write->batch->window_size,
                          write_rules_most_workers(&write->output->rules) - 1) +
                      write->flush_first;

@@ -252,6 +252,30 @@ static int write_extents(struct writing *writing, bool fragmented)
     return 0;
 }
 
+static void let_next_begin(struct output *output)
+{
+    pthread_mutex_lock(&output->order);
+    output->next++;
+    pthread_cond_broadcast(&output->next_has_moved);
+    pthread_mutex_unlock(&output->order);
+}
+
+static int write_in_order(struct writing *writing, uint32_t number, bool fragmented)
+{
+    struct output *output = writing->output;
+    bool keeps_order = write_rules_keeps_order(&output->rules, fragmented);
+    pthread_mutex_lock(&output->order);
+    while (output->next != number)
+        pthread_cond_wait(&output->next_has_moved, &output->order);
+    pthread_mutex_unlock(&output->order);
+    if (!keeps_order)
+        let_next_begin(output);
+    int result = write_extents(writing, fragmented);
+    if (keeps_order)
+        let_next_begin(output);
+    return result;
+}
+
 static bool is_fragmented(const struct window *window)
 {
     int count = 0;
@@ -270,13 +294,13 @@ static int flush_in_turn(struct output *output, struct error *error)
                : 0;
 }
 
-int output_write(struct output *output, const struct window *window,
+int output_write(struct output *output, const struct window *window, uint32_t number,
                  const struct output_traffic *traffic, struct error *error)
 {
     struct writing writing = {output, window, traffic, error, false};
     int fd = output->fd[WRITE_BUFFERED];
     atomic_compare_exchange_strong(&output->began_ms, &(int64_t){0}, now_ms());
-    if (write_extents(&writing, is_fragmented(window)) < 0)
+    if (write_in_order(&writing, number, is_fragmented(window)) < 0)
         return -1;
     if (writing.read_back) {
         struct proof_reader reader = {reading_descriptor(output), direct_descriptor(output)};
@@ -313,6 +337,7 @@ void output_forget(struct output *output)
     output->expected = NULL;
     output->expected_count = 0;
     output->settled = false;
+    output->next = 0;
     output->began_ms = output->flushed_turn = 0;
     output->hole = (struct range){0, 0};
 }

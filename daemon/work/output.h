@@ -22,6 +22,10 @@ struct output {
     struct way_trial trial;       /* under `turn` */
     _Atomic bool trial_is_over;
 
+    pthread_mutex_t order; /* for the next two */
+    pthread_cond_t next_has_moved;
+    uint32_t next; /* the window of this batch that may begin */
+
     pthread_mutex_t lock;         /* for what follows */
     struct expectation *expected; /* of the writes since the last commit */
     size_t expected_count;
@@ -30,9 +34,12 @@ struct output {
     struct range hole; /* the last that was seen in this batch */
 };
 
-#define OUTPUT_CLOSED \
-    ((struct output){ \
-        .fd = {-1, -1, -1}, .turn = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER})
+#define OUTPUT_CLOSED                                            \
+    ((struct output){.fd = {-1, -1, -1},                         \
+                     .turn = PTHREAD_MUTEX_INITIALIZER,          \
+                     .order = PTHREAD_MUTEX_INITIALIZER,         \
+                     .next_has_moved = PTHREAD_COND_INITIALIZER, \
+                     .lock = PTHREAD_MUTEX_INITIALIZER})
 
 /* Opens the file behind the descriptor `known`, which may be O_PATH or one of the output's own.
  * What was open stays so if that fails. */
@@ -49,8 +56,9 @@ struct output_traffic {
     void *context;
 };
 
-/* Writes the window's extents and nothing else. */
-int output_write(struct output *output, const struct window *window,
+/* Writes the window's extents and nothing else. A batch numbers its windows from 0, and may leave
+ * none out. */
+int output_write(struct output *output, const struct window *window, uint32_t number,
                  const struct output_traffic *traffic, struct error *error);
 /* Makes earlier writes durable, provided that no write that runs beside it fails, since that one
  * may have taken its error. It is all the proof that they need unless `expected_count` is set. */

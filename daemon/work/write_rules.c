@@ -67,6 +67,14 @@ int64_t write_rules_slice(const struct write_rules *rules, enum write_way way)
     return medium == MEDIUM_DISK || medium == MEDIUM_MEMORY ? INT64_MAX : 0;
 }
 
+/* A GlusterFS client retries a buffered write that has failed until a flush comes. A write into the
+ * gap before a later one can then wait for ever, with the lock that a flush needs. */
+bool write_rules_keeps_order(const struct write_rules *rules, bool fragmented)
+{
+    return rules->filesystem->proof == PROOF_HOLES &&
+           way_for(rules, true, fragmented) != WRITE_SYNC;
+}
+
 /* Where writes take turns, a second worker paints meanwhile. In memory even that gains nothing, and
  * costs a third more processor time. */
 int write_rules_most_workers(const struct write_rules *rules)

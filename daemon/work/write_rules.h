@@ -33,6 +33,8 @@ struct write_part write_rules_first_part(const struct write_rules *rules, struct
 /* 0 if such writes may run side by side. Else they take turns, in calls of at most so many bytes.
  */
 int64_t write_rules_slice(const struct write_rules *rules, enum write_way way);
+/* Whether a window must be written before any that follows it in the file. */
+bool write_rules_keeps_order(const struct write_rules *rules, bool fragmented);
 /* How many workers one batch can keep busy. */
 int write_rules_most_workers(const struct write_rules *rules);
 

@@ -70,6 +70,18 @@ really_full() {
     assert_holds "$BED/brick/out" "${stretches[@]}"
 }
 
+# Out of order, one can wait for ever behind another that a full volume has refused.
+@test "buffered writes reach GlusterFS from low offsets to high" {
+    bed_up 1
+    rules "trace write $BED/mnt0/out"
+    start_nodes "$FAULTY"
+    SPILLWAY_FLUSH=onclose job create out write 1 0 64M close
+    assert_staged $((32 * MIB))
+    assert_holds "$BED/brick/out" 1:64M
+    (($(grep -c buffered "$FAULTS.writes") >= 2))
+    grep buffered "$FAULTS.writes" | sort -c -n -k2
+}
+
 @test "with one mount frozen, status answers within a second and another mount's file drains" {
     local i steps=()
     bed_up 2

@@ -144,6 +144,15 @@ static void on_fuse_buffered_writes_take_turns_in_slices(void **state)
     assert_int_equal(write_rules_slice(&local, WRITE_BUFFERED), INT64_MAX);
 }
 
+static void only_what_glusterfs_buffers_keeps_its_order(void **state)
+{
+    (void)state;
+    struct write_rules fuse = rules_for(FUSE, DRAIN_AUTO), sync = rules_for(FUSE, DRAIN_SYNC),
+                       nfs = rules_for(NFS, DRAIN_AUTO);
+    assert_true(write_rules_keeps_order(&fuse, false) && write_rules_keeps_order(&sync, true));
+    assert_false(write_rules_keeps_order(&sync, false) || write_rules_keeps_order(&nfs, true));
+}
+
 static void only_writes_that_take_turns_limit_the_workers(void **state)
 {
     (void)state;
@@ -226,6 +235,7 @@ int main(void)
         cmocka_unit_test(the_flush_of_a_descriptor_that_a_rank_shares_is_no_proof),
         cmocka_unit_test(no_coarser_grain_begins_at_the_trial_block),
         cmocka_unit_test(on_fuse_buffered_writes_take_turns_in_slices),
+        cmocka_unit_test(only_what_glusterfs_buffers_keeps_its_order),
         cmocka_unit_test(only_writes_that_take_turns_limit_the_workers),
         cmocka_unit_test(on_glusterfs_nodes_flush_one_at_a_time_and_each_has_turns),
         cmocka_unit_test(synchronous_writes_stay_only_where_they_are_as_fast),
