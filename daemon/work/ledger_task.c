@@ -157,16 +157,16 @@ static int finish(struct ledger_task *task, const struct ledger_location *locati
 {
     const struct identity *identity = &task->store->identity;
     struct ledger *ledger = &task->ledger;
-    if (task->page.state != NODE_DONE) {
-        struct ledger_page old;
-        if (ledger_read_page(ledger, identity->node, &old, &task->error) < 0)
-            return -1;
-        task->was_done = old.state == NODE_DONE;
-    }
+    /* A plan takes the ledger's last write for the end of the drain, so that is not repeated. */
+    struct ledger_page old = {.state = NODE_BLANK};
+    if ((task->page.state != NODE_DONE || ledger->header.flags & LEDGER_DEFERS) &&
+        ledger_read_page(ledger, identity->node, &old, &task->error) < 0)
+        return -1;
+    task->was_done = old.state == NODE_DONE && task->page.state != NODE_DONE;
     bool stays = keeps_ledger(ledger->header.flags, &task->page);
     if (stays && should_point(task))
         point(task, location, true);
-    if (!task->was_done && write_page(task) < 0)
+    if (old.state != NODE_DONE && write_page(task) < 0)
         return -1;
     /* Starts after this node's own page, so that on average it stops at the first few. */
     struct census census = {task, identity->nodes > 1 && task->lock >= 0};
