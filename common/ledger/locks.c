@@ -37,12 +37,27 @@ void unlock_header(int fd)
     (void)take(fd, pages(F_UNLCK, LEDGER_HEADER_PAGE, 1));
 }
 
-static enum life probe(int fd, uint32_t node, uint32_t count)
+int lock_bell(int fd)
 {
-    struct flock lock = pages(F_WRLCK, LEDGER_FIRST_NODE_PAGE + node, count);
+    return take(fd, pages(F_RDLCK, LEDGER_BELL_PAGE, 1)) > 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+}
+
+static enum life probe_pages(int fd, uint32_t first, uint32_t count)
+{
+    struct flock lock = pages(F_WRLCK, first, count);
     if (fcntl(fd, F_OFD_GETLK, &lock) < 0)
         return LIFE_UNKNOWN;
     return lock.l_type == F_UNLCK ? LIFE_ABSENT : LIFE_LOCKED;
+}
+
+bool lock_bell_is_held(int fd)
+{
+    return probe_pages(fd, LEDGER_BELL_PAGE, 1) != LIFE_ABSENT;
+}
+
+static enum life probe(int fd, uint32_t node, uint32_t count)
+{
+    return probe_pages(fd, LEDGER_FIRST_NODE_PAGE + node, count);
 }
 
 bool lock_is_seen(int fd, uint32_t node)

@@ -2,6 +2,7 @@
  * and so lasts until the last process that has that description has closed it or died.
  *
  *   the header's page    exclusive, while the ledger's header or names are changed (claim.c)
+ *   the bell's page      shared, by whoever waits for the nodes to settle (wait.c)
  *   a node's page        shared, by the node's first rank and its daemon
  *
  * Leases lie past the last node's page (leases.h). No lock is taken, and none is believed, on a
@@ -20,6 +21,10 @@ bool lock_node(int fd, uint32_t node);
 int lock_header(int fd);
 /* Needed only where the description stays open. */
 void unlock_header(int fd);
+/* Returns a descriptor that keeps the lock after `fd` is closed, or -1 if it was not had. */
+int lock_bell(int fd);
+/* In doubt, true. */
+bool lock_bell_is_held(int fd);
 
 enum life { LIFE_UNKNOWN, LIFE_LOCKED, LIFE_ABSENT };
 

@@ -184,8 +184,9 @@ static void ring_if_due(struct ledger_wait *wait, struct ledger *ledger)
     wait->rang_ms = now;
 }
 
-static bool begin_watching(struct ledger_wait *wait, uint32_t nodes)
+static bool begin_watching(struct ledger_wait *wait, const struct ledger *ledger)
 {
+    uint32_t nodes = ledger->header.nodes;
     bool all = wait->goal != GOAL_CALLS;
     wait->first = all ? 0 : nodes;
     wait->end = all ? nodes : 0;
@@ -198,6 +199,9 @@ static bool begin_watching(struct ledger_wait *wait, uint32_t nodes)
     }
     wait->first = MIN(wait->first, wait->end);
     wait->nodes = calloc(wait->end - wait->first + 1, sizeof *wait->nodes);
+    /* So that no node cedes its bytes to one that has already settled. */
+    bool locks = wait->nodes && wait->goal == GOAL_SETTLED && nodes > 1;
+    wait->bell_lock = locks ? lock_bell(ledger->fd) : -1;
     return wait->nodes;
 }
 
@@ -226,7 +230,7 @@ static int judge_wanted(struct ledger *ledger, struct tally *tally)
 static enum ledger_outcome survey(struct ledger_wait *wait, struct ledger *ledger,
                                   struct error *error)
 {
-    if (!wait->nodes && !begin_watching(wait, ledger->header.nodes)) {
+    if (!wait->nodes && !begin_watching(wait, ledger)) {
         error_system(error, "cannot watch the ledger");
         return LEDGER_TROUBLE;
     }
@@ -316,6 +320,8 @@ enum ledger_outcome ledger_wait_step(struct ledger_wait *wait, struct error *err
 
 void ledger_wait_end(struct ledger_wait *wait)
 {
+    if (wait->nodes)
+        sys_close(&wait->bell_lock);
     free(wait->nodes);
     wait->nodes = NULL;
     wait->skips = false;

@@ -48,7 +48,8 @@ struct ledger_wait {
 
     struct node_watch *nodes; /* from `first` up to `end` */
     uint32_t first, end;
-    bool skips; /* the next look passes over nodes that the last did not wait for */
+    int bell_lock; /* or -1; only while there are `nodes` */
+    bool skips;    /* the next look passes over nodes that the last did not wait for */
     uint64_t token, rings;
     bool has_moved;     /* some page has changed since the first look */
     int64_t doubted_ms; /* since when looks have failed, or 0 */

@@ -7,6 +7,7 @@
 
 #include "common/format/cession.h"
 #include "common/ledger/leases.h"
+#include "common/ledger/locks.h"
 
 enum { MOST_BIDS = 16 }; /* in one visit */
 
@@ -52,11 +53,13 @@ bool cede_is_asked(const struct store *store, int leases)
     return has_room(store->board) && next_bid(&search, &(struct range){0, 0});
 }
 
-/* Whoever rang may already have the bidder's answer, and so counts on this node for the bytes. */
+/* Whoever waits may already have the bidder's answer, and so counts on this node for the bytes. A
+ * ring can be lost; but it is all that shows of a waiter whose mount has no locks. */
 static bool is_awaited(struct ledger *ledger, uint64_t answered)
 {
     uint64_t bell;
-    return ledger_read_bell(ledger, &bell, &(struct error){0}) < 0 || bell != answered;
+    return lock_bell_is_held(ledger->fd) ||
+           ledger_read_bell(ledger, &bell, &(struct error){0}) < 0 || bell != answered;
 }
 
 void cede_to_bidders(const struct store *store, int leases, struct ledger *ledger,

@@ -237,3 +237,19 @@ number_at() { od -An -tx8 -j "$1" -N8 pfs/.out.spillway; }
     spillway wait "$FILE"
     assert_whole 1:3M
 }
+
+@test "nor while a waiter whose ring is lost holds the bell's lock" {
+    start_paused_nodes
+    SPILLWAY_TIMEOUT=20s start_job "create $FILE" "${FIRST_WRITE[@]}" "hold filled" "@2 put 2 1M 2M" close
+    reach filled
+    background python3 -c 'import fcntl, signal
+ledger = open("pfs/.out.spillway")
+fcntl.lockf(ledger, fcntl.LOCK_SH, 4096, 4096)
+signal.pause()'
+    await grep -qE "READ .*:$(stat -c %i pfs/.out.spillway) 4096 8191" /proc/locks
+    release filled
+    finish_job
+    assert_reported won_bytes 0
+    spillway wait "$FILE"
+    assert_whole 1:1M 2:2M 1:3M
+}

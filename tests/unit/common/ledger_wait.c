@@ -125,6 +125,20 @@ static void a_node_settles_by_answering_our_ring_or_by_two_more_rounds(void **st
     assert_int_equal(step(), LEDGER_REACHED);
 }
 
+static void a_wait_for_nodes_to_settle_shows_until_it_ends(void **state)
+{
+    (void)state;
+    begin(2, GOAL_SETTLED);
+    assert_false(lock_bell_is_held(ledger.fd));
+    for (int look = 0; look < 2; look++) {
+        assert_int_equal(step(), LEDGER_WAITING);
+        assert_true(lock_bell_is_held(ledger.fd));
+    }
+    assert_int_equal(lock_probe_all(ledger.fd, &ledger.header), LIFE_ABSENT);
+    ledger_wait_end(&waiter);
+    assert_false(lock_bell_is_held(ledger.fd));
+}
+
 static void silence_times_out_but_slowness_does_not(void **state)
 {
     (void)state;
@@ -242,6 +256,7 @@ int main(void)
         scratch_test(a_fence_waits_only_for_the_calls_that_it_needs),
         scratch_test(later_looks_read_only_the_pages_still_waited_for),
         scratch_test(a_node_settles_by_answering_our_ring_or_by_two_more_rounds),
+        scratch_test(a_wait_for_nodes_to_settle_shows_until_it_ends),
         scratch_test(silence_times_out_but_slowness_does_not),
         scratch_test(faults_name_their_nodes_within_bounds),
         scratch_test(a_blank_header_gets_a_moment_before_it_counts_as_damage),
