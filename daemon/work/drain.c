@@ -104,6 +104,8 @@ static int write_batch(struct attempt *attempt, struct output *output)
     attempt->committed = !flush_may_wait(attempt, output);
     if (result == 0 && attempt->committed)
         result = output_commit(output, &drain->error);
+    if (result < 0)
+        output_abandon(output);
     output_forget(output);
     return result;
 }

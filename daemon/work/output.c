@@ -331,6 +331,16 @@ int output_commit(struct output *output, struct error *error)
     return proof_check(&reader, output->expected, output->expected_count, error);
 }
 
+/* Until some descriptor is closed, a GlusterFS client retries without a pause. That slows its whole
+ * mount to a crawl, and fails every open of the file. */
+void output_abandon(struct output *output)
+{
+    int fd = output->rules.filesystem->proof == PROOF_HOLES
+                 ? fcntl(output->fd[WRITE_BUFFERED], F_DUPFD_CLOEXEC, 0)
+                 : -1;
+    sys_close(&fd);
+}
+
 void output_forget(struct output *output)
 {
     free(output->expected);

@@ -65,5 +65,7 @@ int output_write(struct output *output, const struct window *window, uint32_t nu
 int output_flush(struct output *output, struct error *error);
 /* Flushes and checks. After this, all that output_write accepted is durable. */
 int output_commit(struct output *output, struct error *error);
+/* After a batch has failed: makes the file system give up what it could not write. */
+void output_abandon(struct output *output);
 /* Ends a batch, however it went. */
 void output_forget(struct output *output);
