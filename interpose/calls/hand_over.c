@@ -63,6 +63,13 @@ void hand_over_follow_read(struct handle *handle, const struct access *access, i
 }
 #endif
 
+/* On NFS, ROMIO never unlocks the file after an empty access whose type has gaps. */
+static void make_empty(struct access *access)
+{
+    access->count = 0;
+    access->type = MPI_BYTE;
+}
+
 int hand_over_fenced(struct handle *handle, struct access *access, enum reason reason)
 {
     struct error error;
@@ -88,9 +95,11 @@ int hand_over_fenced(struct handle *handle, struct access *access, enum reason r
     int class = result < 0 ? handle_fail(handle, &error) : access->class;
     /* The others are in MPI's collective by now, so this rank must join them, with nothing. */
     if (result < 0 && (access->traits & ALL) && access->class == MPI_SUCCESS)
-        access->count = 0;
+        make_empty(access);
     else if (class != MPI_SUCCESS)
         return class;
+    if (access->memory && (access->count == 0 || layout_size(access->memory) == 0))
+        make_empty(access);
 
     MPI_Status status;
     bool follows = !(access->traits & (WRITE | AT | SHARED | NONBLOCKING | BEGIN));
@@ -114,7 +123,9 @@ int hand_over_watched(struct handle *handle, enum call call, word *arguments)
     pthread_mutex_unlock(&handle->lock);
     if (result < 0) {
         /* The others may be in MPI's collective by now, so this rank must join them. */
-        arguments[call_traits(call) & AT ? 3 : 2] = 0;
+        word *count = arguments + (call_traits(call) & AT ? 3 : 2);
+        count[0] = 0;
+        count[1] = (word)MPI_BYTE; /* as in make_empty */
         if (call_traits(call) & ALL)
             (void)forward(call, arguments);
         return mpi_raise(handle->mpi, handle_fail(handle, &error));

@@ -49,6 +49,16 @@ teardown_file() { servers_down; }
     KIND=nfs3 on_bed pending_file_seen_from_afar
 }
 
+write_nothing_then_all() {
+    JOB_SECONDS=120 staged 2 "$(program extremes)" empty_with_gaps
+    assert_staged
+}
+
+@test "NFS 4.2: an empty write whose type has gaps leaves no lock behind" {
+    need_mpi
+    on_bed write_nothing_then_all
+}
+
 @test "NFS 4.2: locks prove that a job is dead" {
     only_in_soak
     need_mpi

@@ -100,6 +100,28 @@ static void empty(void)
     expect_whole(doing, 3 * BLOCK, 1);
 }
 
+/* The first call goes to MPI, for the view's fine pieces. Natively it hangs MPICH on NFS. */
+static void empty_with_gaps(void)
+{
+    enum { PIECE = 8, PIECES = 64 };
+    MPI_File file = open_world(doing, CREATE);
+    MPI_Datatype gaps;
+    MPI_Request request;
+    MPI_Status status;
+    unsigned char bytes[PIECE * PIECES];
+    OK(MPI_Type_vector(2, 1, 2, MPI_BYTE, &gaps));
+    gaps = committed(gaps);
+    interleave(file, 0, MPI_BYTE, PIECE);
+    OK(MPI_File_iwrite_at_all(file, 100, bytes, 0, gaps, &request));
+    OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    for (int i = 0; i < PIECES; i++)
+        fill(bytes + i * PIECE, (i * ranks + rank) * PIECE, PIECE, 1);
+    OK(MPI_File_write_all(file, bytes, sizeof bytes, MPI_BYTE, &status));
+    OK(MPI_File_close(&file));
+    OK(MPI_Type_free(&gaps));
+    expect_whole(doing, ranks * PIECE * PIECES, 1);
+}
+
 /* Past 4 GiB by an offset, by a displacement and by the stride of a view. */
 static void far(void)
 {
@@ -204,6 +226,7 @@ int main(int argc, char **argv)
         {"bottom", bottom},
         {"device", device},
         {"empty", empty},
+        {"empty_with_gaps", empty_with_gaps},
         {"far", far},
         {"huge_write", huge_write},
         {"huge_view", huge_view},
