@@ -13,9 +13,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* How far the clocks of the nodes and of the file system may differ. */
-#define CLOCK_MARGIN_NS INT64_C(60000000000)
-
 struct attempt {
     const struct plan *plan;
     struct ledger *ledger;
@@ -32,8 +29,8 @@ static bool note_mtime(void *newest_ns, uint32_t node, const struct ledger_page 
 }
 
 /* Custody ends with a node's last page, and a plan may be run long after that. A write since then
- * is later than any that a node has seen, and than the ledger's own last. Or, as `cp -p`
- * leaves it, it is earlier than the open. */
+ * is later than any that a node has seen, and than the ledger's own last. An earlier mtime
+ * proves nothing, since the job itself may have set it. */
 static int check_target(const struct attempt *run)
 {
     const struct ledger_header *header = &run->ledger->header;
@@ -51,15 +48,14 @@ static int check_target(const struct attempt *run)
     if (found == 0)
         return error_set(run->error, PLAN_STUCK, "something else has moved or removed %s",
                          header->name);
-    bool is_late = target.mtime_ns > timespec_ns(ledger.st_mtim);
-    bool is_early = target.mtime_ns < header->created_ns - CLOCK_MARGIN_NS;
-    if ((is_late || is_early) &&
-        ledger_each_page(run->ledger, note_mtime, &newest_ns, run->error) < 0)
+    if (target.mtime_ns <= timespec_ns(ledger.st_mtim))
+        return 0;
+    if (ledger_each_page(run->ledger, note_mtime, &newest_ns, run->error) < 0)
         return -1;
-    if ((is_late && target.mtime_ns > newest_ns) || (is_early && target.mtime_ns < newest_ns))
-        return error_set(run->error, PLAN_STUCK, "something else has written %s since",
-                         header->name);
-    return 0;
+    return target.mtime_ns <= newest_ns
+               ? 0
+               : error_set(run->error, PLAN_STUCK, "something else has written %s since",
+                           header->name);
 }
 
 /* Returns its step, unless that stops the plan. In a `trial`, earlier operations are not yet done.

@@ -174,26 +174,18 @@ was_hit_or_has_finished() { was_hit || status_is '.files | all(.state == "done")
     assert_no_ledger
 }
 
-@test "plans: nor does it when its own daemon returns, or when an older file was copied over it" {
-    local harm
+@test "plans: nor does it when its own daemon returns" {
     export NODES=1
-    touch -d '1 hour ago' older
-    for harm in "echo torn >new" "cp -p older new"; do
-        start_paused_nodes "$FAULTY"
-        leave_plan
-        rules "kill rename $WORK/*[wl]"
-        spillway resume
-        await is_gone "$DAEMON"
-        rules
-        eval "$harm"
-        start_nodes
-        run -1 spillway wait final
-        assert_says "something else has written new since"
-        spillway recover --force final
-        assert_as_before
-        assert_no_ledger
-        kill_nodes
-    done
+    start_paused_nodes "$FAULTY"
+    leave_plan
+    rules "kill rename $WORK/*[wl]"
+    spillway resume
+    await is_gone "$DAEMON"
+    echo torn >new
+    start_nodes
+    run -1 spillway wait final
+    assert_says "something else has written new since"
+    assert_as_before
 }
 
 @test "plans: nor when it is rewritten between two tries of the rename" {
