@@ -41,7 +41,7 @@ struct tally {
     struct ledger_wait *wait;
     const struct ledger *ledger;
     enum life all; /* from before the pages were read: a node writes its last page, then unlocks */
-    uint32_t waited_for, owing, faults, unattended;
+    uint32_t waited_for, owing, faults, unattended, may_cede;
     int64_t most_pending;
     struct error *error;
 };
@@ -162,6 +162,7 @@ static bool judge(void *context, uint32_t node, const struct ledger_page *page)
     wait->unsure +=
         tally->faults > faults && !dead && life != LIFE_ABSENT && page->state != NODE_LOST;
     watch->awaited = true;
+    tally->may_cede += page->state == NODE_OPEN || page->state == NODE_BLANK;
     wait->pending_bytes += page->pending_bytes;
     if (tally->waited_for++ == 0 || page->pending_bytes > tally->most_pending) {
         tally->most_pending = page->pending_bytes;
@@ -241,6 +242,9 @@ static enum ledger_outcome survey(struct ledger_wait *wait, struct ledger *ledge
     wait->aborted = ledger->header.flags & LEDGER_ABORTED;
     if (judge_wanted(ledger, &tally) < 0)
         return LEDGER_TROUBLE;
+    /* On NFS, a ledger that is removed keeps a name for as long as it is open. */
+    if (!tally.may_cede)
+        sys_close(&wait->bell_lock);
     if (tally.unattended && wait->yields && !wait->is_copy)
         return LEDGER_UNATTENDED;
     if (tally.faults && (!wait->thorough || tally.faults == tally.waited_for))

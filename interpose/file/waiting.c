@@ -72,6 +72,7 @@ void waiting_begin(struct waiting *waiting, const char *what, bool together)
     waiting->notice = (struct notice){.what = what, .began_ms = now_ms()};
     waiting->together = together;
     waiting->surveyed_ms = 0;
+    ledger_wait_end(&waiting->survey); /* another thread's */
     waiting->survey = (struct ledger_wait){.location = &waiting->file->ledger,
                                            .goal = GOAL_SETTLED,
                                            .open_id = waiting->file->open_id,

@@ -125,7 +125,7 @@ static void a_node_settles_by_answering_our_ring_or_by_two_more_rounds(void **st
     assert_int_equal(step(), LEDGER_REACHED);
 }
 
-static void a_wait_for_nodes_to_settle_shows_until_it_ends(void **state)
+static void a_wait_to_settle_holds_the_bell_while_a_node_may_cede(void **state)
 {
     (void)state;
     begin(2, GOAL_SETTLED);
@@ -136,6 +136,14 @@ static void a_wait_for_nodes_to_settle_shows_until_it_ends(void **state)
     }
     assert_int_equal(lock_probe_all(ledger.fd, &ledger.header), LIFE_ABSENT);
     ledger_wait_end(&waiter);
+    assert_false(lock_bell_is_held(ledger.fd));
+
+    report(0, (struct ledger_page){.state = NODE_DRAINING});
+    report(1, (struct ledger_page){.state = NODE_OPEN});
+    assert_int_equal(step(), LEDGER_WAITING);
+    assert_true(lock_bell_is_held(ledger.fd));
+    report(1, (struct ledger_page){.state = NODE_DRAINING});
+    assert_int_equal(step(), LEDGER_WAITING);
     assert_false(lock_bell_is_held(ledger.fd));
 }
 
@@ -256,7 +264,7 @@ int main(void)
         scratch_test(a_fence_waits_only_for_the_calls_that_it_needs),
         scratch_test(later_looks_read_only_the_pages_still_waited_for),
         scratch_test(a_node_settles_by_answering_our_ring_or_by_two_more_rounds),
-        scratch_test(a_wait_for_nodes_to_settle_shows_until_it_ends),
+        scratch_test(a_wait_to_settle_holds_the_bell_while_a_node_may_cede),
         scratch_test(silence_times_out_but_slowness_does_not),
         scratch_test(faults_name_their_nodes_within_bounds),
         scratch_test(a_blank_header_gets_a_moment_before_it_counts_as_damage),
