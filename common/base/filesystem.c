@@ -46,7 +46,8 @@ static const struct filesystem table[] = {
     /* Its write-behind buffers O_DIRECT writes too, and gives their error to whichever descriptor
      * is flushed or closed first. */
     {"GlusterFS", FUSE, "fuse.glusterfs", EVIDENCE_RUN, MEDIUM_NETWORK, .drain = DRAIN_BUFFERED,
-     .proof = PROOF_HOLES, .open_examines = true, THROUGH_FUSE, LOCKING},
+     .proof = PROOF_HOLES, .open_examines = true, THROUGH_FUSE, LOCKING,
+     .retries_failed_writes = true},
 
     /* Lustre clears a write's error for all descriptors, and O_DSYNC there syncs the metadata
      * server and every stripe on each write. */

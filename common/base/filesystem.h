@@ -59,6 +59,8 @@ struct filesystem {
     /* Its client has a cache of its own. Only O_DIRECT given at the open passes that, and such a
      * write leaves it stale. */
     bool caches_past_direct;
+    /* Its client retries a failed buffered write until some descriptor is flushed or closed. */
+    bool retries_failed_writes;
 };
 
 /* The row for an open file or directory, which may be O_PATH. Never NULL. */

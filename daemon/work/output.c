@@ -331,11 +331,11 @@ int output_commit(struct output *output, struct error *error)
     return proof_check(&reader, output->expected, output->expected_count, error);
 }
 
-/* Until some descriptor is closed, a GlusterFS client retries without a pause. That slows its whole
- * mount to a crawl, and fails every open of the file. */
+/* A close ends the retries, which slow the whole mount to a crawl and fail every open of the file.
+ */
 void output_abandon(struct output *output)
 {
-    int fd = output->rules.filesystem->proof == PROOF_HOLES
+    int fd = output->rules.filesystem->retries_failed_writes
                  ? fcntl(output->fd[WRITE_BUFFERED], F_DUPFD_CLOEXEC, 0)
                  : -1;
     sys_close(&fd);

@@ -67,11 +67,11 @@ int64_t write_rules_slice(const struct write_rules *rules, enum write_way way)
     return medium == MEDIUM_DISK || medium == MEDIUM_MEMORY ? INT64_MAX : 0;
 }
 
-/* A GlusterFS client retries a buffered write that has failed until a flush comes. A write into the
- * gap before a later one can then wait for ever, with the lock that a flush needs. */
+/* While a failed write is retried, one into the gap before a later one can wait for ever, with the
+ * lock that a flush needs. */
 bool write_rules_keeps_order(const struct write_rules *rules, bool fragmented)
 {
-    return rules->filesystem->proof == PROOF_HOLES &&
+    return rules->filesystem->retries_failed_writes &&
            way_for(rules, true, fragmented) != WRITE_SYNC;
 }
 
