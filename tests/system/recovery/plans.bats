@@ -146,12 +146,17 @@ was_hit_or_has_finished() { was_hit || status_is '.files | all(.state == "done")
     ((step > 7))
 }
 
-@test "plans: spillway wait runs a plan that its daemon cannot" {
+# drain_until_rename FAULT: one node drains a checkpoint, and its deferred rename meets the fault.
+drain_until_rename() {
     export NODES=1
     start_paused_nodes "$FAULTY"
     leave_plan
-    rules "EIO rename $WORK/*[wl]"
+    rules "$1 rename $WORK/*[wl]"
     spillway resume
+}
+
+@test "plans: spillway wait runs a plan that its daemon cannot" {
+    drain_until_rename EIO
     await was_hit
     run -3 spillway status final
     assert_as_before
@@ -160,11 +165,7 @@ was_hit_or_has_finished() { was_hit || status_is '.files | all(.state == "done")
 }
 
 @test "plans: a checkpoint that is rewritten after its drain does not take the final name" {
-    export NODES=1
-    start_paused_nodes "$FAULTY"
-    leave_plan
-    rules "kill rename $WORK/*[wl]"
-    spillway resume
+    drain_until_rename kill
     await is_gone "$DAEMON"
     echo torn >new
     run -1 elsewhere spillway wait final
@@ -175,11 +176,7 @@ was_hit_or_has_finished() { was_hit || status_is '.files | all(.state == "done")
 }
 
 @test "plans: nor does it when its own daemon returns" {
-    export NODES=1
-    start_paused_nodes "$FAULTY"
-    leave_plan
-    rules "kill rename $WORK/*[wl]"
-    spillway resume
+    drain_until_rename kill
     await is_gone "$DAEMON"
     echo torn >new
     start_nodes
@@ -189,11 +186,7 @@ was_hit_or_has_finished() { was_hit || status_is '.files | all(.state == "done")
 }
 
 @test "plans: nor when it is rewritten between two tries of the rename" {
-    export NODES=1
-    start_paused_nodes "$FAULTY"
-    leave_plan
-    rules "EIO rename $WORK/*[wl]"
-    spillway resume
+    drain_until_rename EIO
     await was_hit
     rewrite_is_newest() { echo torn >new && [[ new -nt $(echo .*.spillway) ]]; }
     await rewrite_is_newest
